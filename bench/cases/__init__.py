@@ -1,0 +1,1 @@
+"""One module of benchmark cases for each kind of profile."""

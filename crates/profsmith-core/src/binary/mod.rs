@@ -1,0 +1,1 @@
+//! Executables and shared libraries: symbols, debug info, pseudo probes and code.

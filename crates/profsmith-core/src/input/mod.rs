@@ -1,0 +1,206 @@
+//! Inputs: finding them, reading them, and telling their kind from their content.
+
+mod arguments;
+mod collect;
+mod kind;
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::num::NonZeroU64;
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use arguments::{argument_tail, split_arguments};
+pub use collect::Collector;
+pub use kind::Kind;
+
+use crate::{Error, Result};
+
+/// A gzip or zstd input may expand to this many times its size, plus [`EXPANSION_ALLOWANCE`].
+/// Raw profiles that are nearly all zeros reach about 1,000.
+const MAX_EXPANSION: u64 = 2_000;
+const EXPANSION_ALLOWANCE: u64 = 64 << 20;
+
+/// A profile to read, and the weight that its counts are multiplied by in a merge.
+#[derive(Clone, Debug)]
+pub struct Input {
+    path: PathBuf,
+    weight: NonZeroU64,
+    memory: Option<Arc<Vec<u8>>>,
+}
+
+impl Input {
+    /// A regular file, which is not touched until it is read.
+    pub fn file(path: impl Into<PathBuf>) -> Self {
+        Self { path: path.into(), weight: NonZeroU64::MIN, memory: None }
+    }
+
+    /// Bytes in memory. Messages call them `label`.
+    pub fn memory(label: impl Into<PathBuf>, bytes: Vec<u8>) -> Self {
+        Self { memory: Some(Arc::new(bytes)), ..Self::file(label) }
+    }
+
+    /// Any path. Standard input (`-`) and pipes can be read only once, so they are read now.
+    pub fn open(path: impl Into<PathBuf>) -> Result<Self> {
+        let path = path.into();
+        let mut bytes = Vec::new();
+        let read = if path.as_os_str() == "-" {
+            io::stdin().read_to_end(&mut bytes)
+        } else {
+            match fs::metadata(&path) {
+                Ok(metadata) if metadata.is_file() => return Ok(Self::file(path)),
+                _ => File::open(&path).and_then(|mut pipe| pipe.read_to_end(&mut bytes)),
+            }
+        };
+        read.map_err(|error| Error::from(error).in_file(&path))?;
+        Ok(Self::memory(path, bytes))
+    }
+
+    /// The same input with another weight.
+    pub fn weighted(self, weight: NonZeroU64) -> Self {
+        Self { weight, ..self }
+    }
+
+    /// The path, or the label of bytes in memory.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The weight, at least 1.
+    pub fn weight(&self) -> u64 {
+        self.weight.get()
+    }
+
+    /// Reads the content into `buffer`, without any gzip or zstd layer.
+    ///
+    /// The file is copied, not mapped, since a live process may still be writing it.
+    pub fn read<'a>(&'a self, buffer: &'a mut Buffer) -> Result<&'a [u8]> {
+        self.read_into(buffer).map_err(|error| error.in_file(&self.path))
+    }
+
+    fn read_into<'a>(&'a self, buffer: &'a mut Buffer) -> Result<&'a [u8]> {
+        let stored = match &self.memory {
+            Some(bytes) => bytes,
+            None => {
+                buffer.stored.clear();
+                File::open(&self.path)?.read_to_end(&mut buffer.stored)?;
+                &buffer.stored
+            }
+        };
+        let Some(decoder) = decompressor(stored, stored.as_slice())? else { return Ok(stored) };
+        let limit = stored.len() as u64 * MAX_EXPANSION + EXPANSION_ALLOWANCE;
+        buffer.expanded.clear();
+        let size = decoder.take(limit + 1).read_to_end(&mut buffer.expanded).map_err(|error| {
+            Error::malformed(format!("cannot decompress: {error}")).at_offset(buffer.expanded.len())
+        })?;
+        if size as u64 > limit {
+            return Err(Error::limit(format!(
+                "expands to more than {MAX_EXPANSION} times its size"
+            )));
+        }
+        Ok(&buffer.expanded)
+    }
+
+    /// The content for random access: a plain file is mapped, so only what is used gets read.
+    ///
+    /// The file must not be shortened or rewritten in place while the result lives.
+    pub fn map(&self) -> Result<Content> {
+        if self.memory.is_none() {
+            let map =
+                map_file(&self.path).map_err(|error| Error::from(error).in_file(&self.path))?;
+            if decompressor(&map, io::empty())?.is_none() {
+                return Ok(Content(Box::new(map)));
+            }
+        }
+        Ok(Content(Box::new(self.read(&mut Buffer::default())?.to_vec())))
+    }
+
+    /// The kind of profile, from the start of the content. An empty input has none.
+    pub fn kind(&self) -> Result<Option<Kind>> {
+        self.telling_head()
+            .and_then(|head| Kind::detect(&head))
+            .map_err(|error| error.in_file(&self.path))
+    }
+
+    /// Enough of the content to tell its kind.
+    fn telling_head(&self) -> Result<Vec<u8>> {
+        let mut length = 4096;
+        loop {
+            let head = self.head(length)?;
+            if (head.len() as u64) < length || length > EXPANSION_ALLOWANCE || Kind::can_tell(&head)
+            {
+                return Ok(head);
+            }
+            length *= 8;
+        }
+    }
+
+    fn head(&self, length: u64) -> io::Result<Vec<u8>> {
+        let mut source: Box<dyn Read> = match &self.memory {
+            Some(bytes) => Box::new(bytes.as_slice()),
+            None => Box::new(File::open(&self.path)?),
+        };
+        let mut head = Vec::with_capacity(length as usize);
+        source.by_ref().take(length).read_to_end(&mut head)?;
+        let mut expanded = Vec::new();
+        match decompressor(&head, head.as_slice().chain(source))? {
+            Some(decoder) => decoder.take(length).read_to_end(&mut expanded)?,
+            None => return Ok(head.clone()),
+        };
+        Ok(expanded)
+    }
+}
+
+/// The kind of a merge: that of the first input that leaves no doubt about its own.
+pub fn leading_kind(inputs: &[Input]) -> Option<Kind> {
+    let mut guess = None;
+    for head in inputs.iter().filter_map(|input| input.telling_head().ok()) {
+        match Kind::detect(&head) {
+            Ok(Some(kind)) if Kind::is_guess(&head) => guess = Some(kind),
+            Ok(Some(kind)) => return Some(kind),
+            _ => {}
+        }
+    }
+    guess
+}
+
+/// A decoder of `source`, if its `head` is that of a gzip or zstd file.
+pub(crate) fn decompressor<'a>(
+    head: &[u8],
+    source: impl Read + 'a,
+) -> io::Result<Option<Box<dyn Read + 'a>>> {
+    Ok(match head {
+        [0x1f, 0x8b, ..] => Some(Box::new(flate2::read::MultiGzDecoder::new(source))),
+        // pzstd starts with a skippable frame.
+        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
+            Some(Box::new(zstd::Decoder::new(source)?))
+        }
+        _ => None,
+    })
+}
+
+#[allow(unsafe_code)]
+fn map_file(path: &Path) -> io::Result<memmap2::Mmap> {
+    // SAFETY: sound only while no process changes the file, which `Input::map` asks of its
+    // callers. Raw profiles, which live processes write, are never mapped.
+    unsafe { memmap2::Mmap::map(&File::open(path)?) }
+}
+
+/// Memory that [`Input::read`] reuses from one input to the next.
+#[derive(Debug, Default)]
+pub struct Buffer {
+    stored: Vec<u8>,
+    expanded: Vec<u8>,
+}
+
+/// The bytes of an input, from [`Input::map`].
+pub struct Content(Box<dyn Deref<Target = [u8]> + Send + Sync>);
+
+impl Deref for Content {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.0
+    }
+}

@@ -1,0 +1,1 @@
+//! Heap profiles from `-fmemory-profile`.

@@ -1,0 +1,116 @@
+//! Function names: their MD5 identity, interning and demangling.
+
+mod selection;
+
+use std::cmp::Ordering;
+use std::hash::{BuildHasher, Hash, Hasher};
+use std::sync::Arc;
+use std::{fmt, ops};
+
+use bstr::BStr;
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
+use md5::{Digest, Md5};
+
+pub use self::selection::Selection;
+use crate::wire::Sharded;
+
+/// LLVM's identity of a name: the first 8 bytes of its MD5, little-endian.
+pub fn guid(name: &[u8]) -> u64 {
+    u128::from_le_bytes(Md5::digest(name).into()) as u64
+}
+
+/// The readable form of a mangled Rust or C++ name, keeping any `file;` or `file:` before it.
+///
+/// ```
+/// # use profsmith_core::names::demangle;
+/// assert_eq!(demangle(b"a.cpp;_ZL5twicei").as_deref(), Some("a.cpp;twice(int)"));
+/// assert_eq!(demangle(b"main"), None);
+/// ```
+pub fn demangle(name: &[u8]) -> Option<String> {
+    let name = str::from_utf8(name).ok()?;
+    let (file, symbol) = name.split_at(name.rfind([';', ':']).map_or(0, |at| at + 1));
+    if let Ok(rust) = rustc_demangle::try_demangle(symbol) {
+        return Some(format!("{file}{rust:#}"));
+    }
+    // Without the prefix test, a C function named `i` would become the type `int`.
+    if !symbol.trim_start_matches('_').starts_with('Z') {
+        return None;
+    }
+    Some(format!("{file}{}", cpp_demangle::Symbol::new(symbol).ok()?.demangle().ok()?))
+}
+
+/// A name with its [`guid`]. It is bytes, not always UTF-8, and cheap to clone.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Name {
+    guid: u64,
+    bytes: Arc<[u8]>,
+}
+
+impl Name {
+    /// Copies and hashes a name.
+    pub fn new(name: impl AsRef<[u8]>) -> Self {
+        let name = name.as_ref();
+        Self { guid: guid(name), bytes: name.into() }
+    }
+
+    /// The name's [`guid`].
+    pub fn guid(&self) -> u64 {
+        self.guid
+    }
+}
+
+impl ops::Deref for Name {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
+impl Hash for Name {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(self.guid);
+    }
+}
+
+impl Ord for Name {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.bytes.cmp(&other.bytes)
+    }
+}
+
+impl PartialOrd for Name {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(BStr::new(&self.bytes), f)
+    }
+}
+
+impl fmt::Debug for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(BStr::new(&self.bytes), f)
+    }
+}
+
+/// Hands every thread the same [`Name`] for the same bytes, so each is stored and hashed once.
+#[derive(Default)]
+pub(crate) struct Interner {
+    names: Sharded<HashTable<(u64, Name)>>,
+    hasher: RandomState,
+}
+
+impl Interner {
+    pub fn intern(&self, bytes: &[u8]) -> Name {
+        let hash = self.hasher.hash_one(bytes);
+        let mut shard = self.names.lock(hash);
+        let entry =
+            shard.entry(hash, |known| known.0 == hash && *known.1 == *bytes, |known| known.0);
+        entry.or_insert_with(|| (hash, Name::new(bytes))).get().1.clone()
+    }
+}

@@ -1,0 +1,78 @@
+//! Which functions a merge keeps, and under which names.
+
+use foldhash::HashMap;
+use regex::bytes::{Regex, RegexBuilder};
+
+use super::{Name, guid};
+use crate::input::{Buffer, Input};
+use crate::wire::text::{Lines, expected};
+use crate::{Error, Result};
+
+/// Renames and filters. Functions are renamed first, so the filters see the new names.
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    keep: Option<Regex>,
+    drop: Option<Regex>,
+    renames: HashMap<u64, Name>,
+}
+
+fn compile(pattern: &str) -> Result<Regex> {
+    RegexBuilder::new(pattern).unicode(false).build().map_err(Error::malformed)
+}
+
+impl Selection {
+    /// Keeps only the functions whose name has a match of the regular expression.
+    pub fn keep_matching(&mut self, pattern: &str) -> Result<()> {
+        self.keep = Some(compile(pattern)?);
+        Ok(())
+    }
+
+    /// Drops the functions whose name has a match of the regular expression.
+    pub fn drop_matching(&mut self, pattern: &str) -> Result<()> {
+        self.drop = Some(compile(pattern)?);
+        Ok(())
+    }
+
+    /// Renames a function.
+    pub fn rename(&mut self, old: &[u8], new: Name) {
+        self.renames.insert(guid(old), new);
+    }
+
+    /// Reads renames from a file with `OLD NEW` on each line, and `#` comments.
+    pub fn read_renames(&mut self, input: &Input) -> Result<()> {
+        let mut buffer = Buffer::default();
+        let locate = |error: Error| error.in_file(input.path());
+        let mut lines = Lines::new(input.read(&mut buffer)?).map_err(locate)?;
+        while let Some(line) = lines.next() {
+            let words: Vec<_> =
+                line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty()).collect();
+            match words[..] {
+                [[b'#', ..], ..] => {}
+                [old, new] => self.rename(old, Name::new(new)),
+                _ => return Err(locate(expected("OLD NEW", line).at_line(lines.number()))),
+            }
+        }
+        Ok(())
+    }
+
+    /// The patterns of the functions to keep and to drop.
+    pub fn patterns(&self) -> [Option<&str>; 2] {
+        [&self.keep, &self.drop].map(|filter| filter.as_ref().map(Regex::as_str))
+    }
+
+    /// Whether any function is renamed.
+    pub fn has_renames(&self) -> bool {
+        !self.renames.is_empty()
+    }
+
+    /// The new name of the function whose old name has this [`guid`].
+    pub fn new_name(&self, old: u64) -> Option<&Name> {
+        self.renames.get(&old)
+    }
+
+    /// Whether the filters keep a function.
+    pub fn keeps(&self, name: &[u8]) -> bool {
+        self.keep.as_ref().is_none_or(|keep| keep.is_match(name))
+            && !self.drop.as_ref().is_some_and(|drop| drop.is_match(name))
+    }
+}

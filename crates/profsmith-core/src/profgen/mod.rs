@@ -1,0 +1,1 @@
+//! Sample profiles from perf recordings.

@@ -1,0 +1,67 @@
+//! What every format is made of: bounded reads, text lines, zlib and the on-disk hash table.
+
+pub mod hash_table;
+mod reader;
+mod sharded;
+pub mod text;
+pub mod zlib;
+
+use std::io::{self, Write};
+
+pub use reader::Reader;
+pub use sharded::{Sharded, lock};
+
+/// Appends an unsigned LEB128 number.
+pub fn push_uleb(out: &mut Vec<u8>, mut value: u64) {
+    while value >= 0x80 {
+        out.push(value as u8 | 0x80);
+        value >>= 7;
+    }
+    out.push(value as u8);
+}
+
+/// Appends little-endian 64-bit words.
+pub fn push_words(out: &mut Vec<u8>, words: impl IntoIterator<Item = u64>) {
+    for word in words {
+        out.extend_from_slice(&word.to_le_bytes());
+    }
+}
+
+/// Appends zeros up to a multiple of 8 bytes from `start`.
+pub fn pad_to_word(out: &mut Vec<u8>, start: usize) {
+    out.resize(start + (out.len() - start).next_multiple_of(8), 0);
+}
+
+/// Renders `items` on all threads, and writes the pieces in order with a bounded buffer.
+pub fn write_in_order<T: Sync>(
+    out: &mut dyn Write,
+    items: &[T],
+    render: impl Fn(&mut Vec<u8>, &T) + Sync,
+) -> io::Result<()> {
+    use rayon::prelude::*;
+    const ITEMS_PER_PIECE: usize = 256;
+    let render_piece = |piece: &mut Vec<u8>, items: &[T]| {
+        piece.clear();
+        items.iter().for_each(|item| render(piece, item));
+    };
+    if items.len() <= ITEMS_PER_PIECE {
+        let mut piece = Vec::new();
+        render_piece(&mut piece, items);
+        return out.write_all(&piece);
+    }
+    // While this thread writes one round of pieces, the others render the next.
+    let mut ready = vec![Vec::new(); 4 * rayon::current_num_threads()];
+    let mut next = ready.clone();
+    for round in items.chunks(ready.len() * ITEMS_PER_PIECE).chain([&items[..0]]) {
+        rayon::in_place_scope(|scope| {
+            scope.spawn(|_| {
+                next.par_iter_mut().enumerate().for_each(|(index, piece)| {
+                    render_piece(piece, round.chunks(ITEMS_PER_PIECE).nth(index).unwrap_or(&[]));
+                });
+            });
+            ready.iter().try_for_each(|piece| out.write_all(piece))
+        })?;
+        std::mem::swap(&mut ready, &mut next);
+    }
+    Ok(())
+}

@@ -1,0 +1,104 @@
+//! Lines and numbers of text formats, as editors and other systems save them.
+
+use bstr::BStr;
+
+use crate::{Error, Result};
+
+/// The text without a UTF-8 byte-order mark. UTF-16 is refused by name.
+pub fn without_bom(text: &[u8]) -> Result<&[u8]> {
+    if text.starts_with(b"\xff\xfe") || text.starts_with(b"\xfe\xff") {
+        return Err(Error::unsupported("the text is UTF-16; save it as UTF-8").at_line(1));
+    }
+    Ok(text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(text))
+}
+
+/// The lines that are not blank, without trailing white space or carriage returns.
+#[derive(Clone, Debug)]
+pub struct Lines<'a> {
+    rest: &'a [u8],
+    number: usize,
+}
+
+impl<'a> Lines<'a> {
+    /// The lines of a whole file.
+    pub fn new(text: &'a [u8]) -> Result<Self> {
+        Ok(Self::after(without_bom(text)?, 0))
+    }
+
+    /// The lines of a piece of a file that has `lines_before` lines before it.
+    pub fn after(piece: &'a [u8], lines_before: usize) -> Self {
+        Self { rest: piece, number: lines_before }
+    }
+
+    /// The number of the line last returned, from 1.
+    pub fn number(&self) -> usize {
+        self.number
+    }
+
+    pub fn rest(&self) -> &'a [u8] {
+        self.rest
+    }
+}
+
+impl<'a> Iterator for Lines<'a> {
+    type Item = &'a [u8];
+
+    #[inline]
+    fn next(&mut self) -> Option<&'a [u8]> {
+        while !self.rest.is_empty() {
+            let length = find_newline(self.rest).map_or(self.rest.len(), |at| at + 1);
+            let (line, rest) = self.rest.split_at(length);
+            self.rest = rest;
+            self.number += 1;
+            let line = line.trim_ascii_end();
+            if !line.is_empty() {
+                return Some(line);
+            }
+        }
+        None
+    }
+}
+
+/// Many lines hold one short number, for which a call to `memchr` costs more than it saves.
+#[inline]
+fn find_newline(text: &[u8]) -> Option<usize> {
+    const ONES: u128 = u128::MAX / 0xff;
+    if let Some(head) = text.first_chunk() {
+        let head = u128::from_le_bytes(*head) ^ (ONES * u128::from(b'\n'));
+        let newlines = head.wrapping_sub(ONES) & !head & (ONES << 7);
+        if newlines != 0 {
+            return Some(newlines.trailing_zeros() as usize / 8);
+        }
+    }
+    memchr::memchr(b'\n', text)
+}
+
+/// A number of digits alone, if it fits 64 bits.
+#[inline]
+pub fn parse_radix(digits: &[u8], radix: u32) -> Option<u64> {
+    if digits.is_empty() {
+        return None;
+    }
+    digits.iter().try_fold(0u64, |value, &digit| {
+        value.checked_mul(radix.into())?.checked_add(char::from(digit).to_digit(radix)?.into())
+    })
+}
+
+#[inline]
+pub fn parse_decimal(digits: &[u8]) -> Option<u64> {
+    parse_radix(digits, 10)
+}
+
+#[inline]
+pub fn push_decimal(out: &mut Vec<u8>, value: impl itoa::Integer) {
+    out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
+}
+
+/// An error that quotes the start of what was found instead.
+#[cold]
+pub fn expected(what: &str, found: &[u8]) -> Error {
+    const QUOTED_BYTES: usize = 60;
+    let more = if found.len() > QUOTED_BYTES { "..." } else { "" };
+    let found = BStr::new(&found[..found.len().min(QUOTED_BYTES)]);
+    Error::malformed(format!("expected {what}, found {found:?}{more}"))
+}

@@ -1,0 +1,88 @@
+//! The command line: which tool the program stands in for, and which command is asked of it.
+
+mod response_file;
+mod spelling;
+
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
+
+use anyhow::Result;
+use clap::parser::ValueSource;
+use clap::{ArgMatches, Args, FromArgMatches, Subcommand};
+
+use crate::cmd::{self, Command};
+
+/// The LLVM tools whose command lines the program takes under their file names.
+pub const LLVM_TOOLS: [&str; 3] = ["llvm-profdata", "llvm-profgen", "merge-fdata"];
+
+/// Scripts search the version for the words `LLVM version`.
+const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), ", compatible with LLVM version 22.1.8");
+
+/// A parsed command line.
+pub struct Invocation {
+    pub command: Command,
+    pub given: Given,
+}
+
+/// The options that the user spelled out, each with the help heading that it stands under.
+pub struct Given(Vec<(String, Option<String>)>);
+
+impl Given {
+    fn new(definition: &clap::Command, matches: &ArgMatches) -> Self {
+        let given = definition.get_arguments().filter(|arg| {
+            matches.value_source(arg.get_id().as_str()) == Some(ValueSource::CommandLine)
+        });
+        let described = given.filter_map(|arg| {
+            Some((arg.get_long()?.to_owned(), arg.get_help_heading().map(str::to_owned)))
+        });
+        Self(described.collect())
+    }
+
+    /// The given options that stand under a heading other than those in `headings`.
+    pub fn outside<'a>(&'a self, headings: &'a [&str]) -> impl Iterator<Item = &'a str> {
+        let foreign = |heading: &String| !headings.contains(&heading.as_str());
+        self.0
+            .iter()
+            .filter(move |(_, heading)| heading.as_ref().is_some_and(foreign))
+            .map(|(name, _)| name.as_str())
+    }
+}
+
+/// Parses the program's arguments, the first of which is its own path.
+pub fn parse(mut arguments: impl Iterator<Item = OsString>) -> Result<Invocation> {
+    let program = arguments.next().unwrap_or_default();
+    let tool = llvm_tool(&program);
+    let mut definition = definition(tool);
+    let arguments = spelling::normalize(&definition, response_file::expand(arguments)?)?;
+    let matches = definition.try_get_matches_from_mut([program].into_iter().chain(arguments))?;
+    let command = match tool {
+        Some("llvm-profgen") => Command::Profgen(FromArgMatches::from_arg_matches(&matches)?),
+        Some("merge-fdata") => Command::MergeFdata(FromArgMatches::from_arg_matches(&matches)?),
+        _ => Command::from_arg_matches(&matches)?,
+    };
+    let subcommand = matches
+        .subcommand()
+        .and_then(|(name, matches)| Some((definition.find_subcommand(name)?, matches)));
+    let (definition, matches) = subcommand.unwrap_or((&definition, &matches));
+    Ok(Invocation { command, given: Given::new(definition, matches) })
+}
+
+/// The tool that a file name stands for, whatever target prefix or version suffix it has.
+fn llvm_tool(program: &OsStr) -> Option<&'static str> {
+    let name = Path::new(program).file_name()?.to_string_lossy().to_lowercase();
+    LLVM_TOOLS.into_iter().find(|tool| name.contains(tool))
+}
+
+fn definition(tool: Option<&'static str>) -> clap::Command {
+    let root = clap::Command::new("profsmith");
+    let root = match tool {
+        Some("llvm-profgen") => cmd::profgen::Args::augment_args(root),
+        Some("merge-fdata") => cmd::merge_fdata::Args::augment_args(root),
+        _ => Command::augment_subcommands(root)
+            .about(env!("CARGO_PKG_DESCRIPTION"))
+            .subcommand_required(true)
+            .arg_required_else_help(true)
+            .mut_subcommands(|command| command.display_name("profsmith")),
+    };
+    root.version(VERSION).propagate_version(true).args_override_self(true)
+}

@@ -1,0 +1,36 @@
+//! `@file`: arguments read from a file.
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::Path;
+
+use anyhow::Result;
+use profsmith_core::input::split_arguments;
+use profsmith_core::{Error, input::Buffer, input::Input};
+
+/// How many argument files one command line may read. Real use needs a few; a cycle needs all.
+const MAX_FILES: usize = 1000;
+
+/// Replaces each `@file` by the arguments in that file. As in LLVM, it stays if no such file exists.
+pub fn expand(arguments: impl Iterator<Item = OsString>) -> Result<Vec<OsString>> {
+    let mut pending: Vec<_> = arguments.collect();
+    pending.reverse();
+    let (mut expanded, mut files) = (Vec::new(), 0);
+    while let Some(argument) = pending.pop() {
+        let path = argument.to_str().and_then(|text| text.strip_prefix('@')).map(Path::new);
+        let Some(path) = path.filter(|path| fs::metadata(path).is_ok()) else {
+            expanded.push(argument);
+            continue;
+        };
+        files += 1;
+        if files > MAX_FILES {
+            let cause = format!("more than {MAX_FILES} argument files: does one include itself?");
+            return Err(Error::limit(cause).in_file(path).into());
+        }
+        let (input, mut buffer) = (Input::open(path)?, Buffer::default());
+        let inner =
+            split_arguments(input.read(&mut buffer)?).map_err(|error| error.in_file(path))?;
+        pending.extend(inner.into_iter().rev());
+    }
+    Ok(expanded)
+}

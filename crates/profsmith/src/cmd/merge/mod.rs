@@ -1,0 +1,178 @@
+//! `profsmith merge`: what every kind shares.
+
+mod bolt;
+mod instr;
+mod memprof;
+mod report;
+mod sample;
+
+use std::ffi::OsString;
+use std::num::NonZeroU64;
+use std::path::PathBuf;
+
+use anyhow::{Context as _, Result, bail};
+use clap::ValueEnum;
+use profsmith_core::input::{Collector, Input, Kind, leading_kind};
+use profsmith_core::merge::FailureMode;
+use profsmith_core::{Llvm, Notice};
+
+pub use self::report::Context;
+use super::{KindFlags, warn_of_foreign_options, with_threads};
+use crate::args::Given;
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Args {
+    /// Profiles, folders of profiles, or - for standard input
+    #[arg(value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
+    /// Where to write, or - for standard output
+    #[arg(short, long, value_name = "FILE", default_value = "-")]
+    output: PathBuf,
+    /// A file that lists inputs, PATH or WEIGHT,PATH on each line; - for standard input
+    #[arg(short = 'f', long, value_name = "LIST")]
+    input_files: Vec<PathBuf>,
+    /// An input whose counts are multiplied by WEIGHT
+    #[arg(long, value_name = "WEIGHT,INPUT")]
+    weighted_input: Vec<OsString>,
+    /// Print the inputs with their weights, and merge nothing
+    #[arg(long)]
+    dump_input_file_list: bool,
+    /// The LLVM release that will read the output, 10 to 23 [default: the one that made the inputs]
+    #[arg(long, value_name = "N")]
+    target_llvm: Option<Llvm>,
+    /// Write text
+    #[arg(long, overrides_with_all = ["binary", "extbinary", "gcc"])]
+    text: bool,
+    /// Write the indexed format, or for samples the plain binary format
+    #[arg(long, overrides_with_all = ["extbinary", "gcc"])]
+    binary: bool,
+    /// Write the indexed format, or for samples the extensible binary format [default]
+    #[arg(long, overrides_with = "gcc")]
+    extbinary: bool,
+    /// Refused: GCC's format can only be read
+    #[arg(long, hide = true)]
+    gcc: bool,
+    /// When bad inputs fail the merge; the others are skipped whole
+    #[arg(long, value_name = "MODE", value_enum, default_value = "any")]
+    failure_mode: FailWhen,
+    /// Fail if more than this share of the inputs is skipped
+    #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
+    max_skipped: Option<f64>,
+    /// Fail if anything is skipped, cut, dropped or saturated
+    #[arg(long)]
+    strict: bool,
+    /// Write the skipped inputs and all other notices to FILE, as JSON
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+    /// How many threads to use; 0 means one for each core
+    #[arg(short = 'j', long, value_name = "N", default_value_t = 0)]
+    num_threads: usize,
+    /// Keep only the functions whose name matches REGEX
+    #[arg(long, value_name = "REGEX")]
+    function: Option<String>,
+    /// Drop the functions whose name matches REGEX
+    #[arg(long, value_name = "REGEX")]
+    no_function: Option<String>,
+    /// Rename functions: OLD NEW on each line
+    #[arg(short = 'r', long, value_name = "FILE")]
+    remapping_file: Option<PathBuf>,
+    #[command(flatten)]
+    kind: KindFlags,
+    #[command(flatten)]
+    instr: instr::Args,
+    #[command(flatten)]
+    memprof: memprof::Args,
+    #[command(flatten)]
+    sample: sample::Args,
+    #[command(flatten)]
+    bolt: bolt::Args,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum FailWhen {
+    /// Fail if any input is bad
+    Any,
+    /// Fail if every input is bad
+    All,
+    /// Never fail
+    Warn,
+}
+
+fn parse_percent(text: &str) -> Result<f64> {
+    let percent = text.trim_end_matches('%').parse().ok();
+    percent.filter(|share| (0.0..=100.0).contains(share)).context("expected a number from 0 to 100")
+}
+
+impl Args {
+    fn collect_inputs(&self) -> Result<(Vec<Input>, Vec<Notice>)> {
+        let mut collector = Collector::default();
+        for output in self.report.iter().chain([&self.output]) {
+            collector.exclude(output);
+        }
+        for path in &self.inputs {
+            collector.add(path, NonZeroU64::MIN)?;
+        }
+        for entry in &self.weighted_input {
+            collector.add_weighted(entry.as_encoded_bytes())?;
+        }
+        for list in &self.input_files {
+            collector.add_list(list)?;
+        }
+        Ok(collector.finish())
+    }
+
+    fn failure_mode(&self) -> FailureMode {
+        match (self.failure_mode, self.max_skipped) {
+            (FailWhen::Any, _) => FailureMode::Any,
+            (FailWhen::Warn, None) => FailureMode::Never,
+            (_, bound) => FailureMode::All { max_skipped: bound.unwrap_or(100.0) },
+        }
+    }
+
+    /// What `--function`, `--no-function` and `--remapping-file` ask for.
+    fn selection(&self) -> Result<profsmith_core::names::Selection> {
+        let mut selection = profsmith_core::names::Selection::default();
+        if let Some(pattern) = &self.function {
+            selection.keep_matching(pattern).context("--function")?;
+        }
+        if let Some(pattern) = &self.no_function {
+            selection.drop_matching(pattern).context("--no-function")?;
+        }
+        if let Some(path) = &self.remapping_file {
+            selection.read_renames(&Input::open(path)?)?;
+        }
+        Ok(selection)
+    }
+}
+
+pub fn run(args: &Args, given: &Given) -> Result<()> {
+    if args.gcc {
+        bail!("--gcc: GCC's format can only be read; no release of LLVM writes it either");
+    }
+    let (inputs, notices) = args.collect_inputs()?;
+    if inputs.is_empty() {
+        crate::output::warn(notices);
+        bail!("no input files specified");
+    }
+    if args.dump_input_file_list {
+        return crate::output::write("-".as_ref(), |out| {
+            inputs.iter().try_for_each(|i| writeln!(out, "{},{}", i.weight(), i.path().display()))
+        });
+    }
+    let kind = args.kind.choose(leading_kind(&inputs));
+    warn_of_foreign_options(given, kind);
+    let context = Context {
+        inputs: &inputs,
+        failure_mode: args.failure_mode(),
+        output: &args.output,
+        strict: args.strict,
+        report: args.report.as_deref(),
+        notices,
+    };
+    with_threads(args.num_threads, || match kind {
+        Kind::Instr | Kind::MemProf => instr::run(args, context),
+        Kind::Sample => sample::run(args, context),
+        Kind::Bolt => bolt::run(args, context),
+    })
+}

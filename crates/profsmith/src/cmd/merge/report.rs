@@ -1,0 +1,100 @@
+//! What happens around a merge of any kind: progress, warnings, `--strict` and `--report`.
+
+use std::io::{self, IsTerminal, Write};
+use std::path::Path;
+
+use anyhow::{Result, anyhow, bail};
+use profsmith_core::input::Input;
+use profsmith_core::merge::{FailureMode, Job, MergeError, Merged};
+use profsmith_core::{Notice, NoticeKind};
+use serde::Serialize;
+
+use crate::output::{self, Progress};
+
+pub struct Context<'a> {
+    pub inputs: &'a [Input],
+    pub failure_mode: FailureMode,
+    pub output: &'a Path,
+    pub strict: bool,
+    pub report: Option<&'a Path>,
+    /// Everything to report so far.
+    pub notices: Vec<Notice>,
+}
+
+#[derive(Serialize)]
+struct Report<'a> {
+    inputs: usize,
+    skipped: Vec<&'a str>,
+    notices: &'a [Notice],
+}
+
+impl Context<'_> {
+    /// Runs a merge of the inputs under a progress bar, and keeps its notices.
+    pub fn merge<P>(
+        &mut self,
+        merge: impl FnOnce(Job<'_>) -> Result<Merged<P>, MergeError>,
+    ) -> Result<P> {
+        let result = {
+            let bar = Progress::new(self.inputs.len() as u64);
+            let progress = &|| bar.advance(1);
+            merge(Job { inputs: self.inputs, failure_mode: self.failure_mode, progress })
+        };
+        match result {
+            Ok(merged) => {
+                self.notices.extend(merged.notices);
+                Ok(merged.profile)
+            }
+            Err(error) => Err(self.explain(&error)?),
+        }
+    }
+
+    fn explain(&mut self, error: &MergeError) -> Result<anyhow::Error> {
+        output::warn(&self.notices);
+        let Some(inputs) = error.inputs else { return Ok(anyhow!("{error}")) };
+        self.notices.extend(error.errors.iter().map(Notice::from));
+        self.write_report()?;
+        Ok(match self.failure_mode {
+            _ if error.errors.len() == inputs => anyhow!("{error}; no profile can be merged"),
+            FailureMode::All { max_skipped } => {
+                anyhow!("{error}, which is more than --max-skipped={max_skipped} percent")
+            }
+            _ => anyhow!("{error}; --failure-mode=all would skip the bad and merge the good"),
+        })
+    }
+
+    fn skipped(&self) -> Vec<&str> {
+        let skipped = self.notices.iter().filter(|notice| notice.kind == NoticeKind::Skipped);
+        skipped.filter_map(|notice| notice.file.as_deref()).collect()
+    }
+
+    fn write_report(&self) -> Result<()> {
+        let report =
+            Report { inputs: self.inputs.len(), skipped: self.skipped(), notices: &self.notices };
+        self.report.map_or(Ok(()), |path| output::write_json(path, &report))
+    }
+
+    /// Reports the notices, then writes the output unless `--strict` forbids it.
+    pub fn write_text(self, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+        output::warn(&self.notices);
+        let (skipped, inputs) = (self.skipped().len(), self.inputs.len());
+        if skipped > 0 {
+            let percent = 100.0 * skipped as f64 / inputs as f64;
+            output::warn([format!("skipped {skipped} of {inputs} inputs ({percent:.1}%)")]);
+        }
+        self.write_report()?;
+        if self.strict && self.notices.iter().any(Notice::is_loss) {
+            bail!(
+                "--strict: the result would lack data that the inputs have, so nothing is written"
+            );
+        }
+        output::write(self.output, fill)
+    }
+
+    /// As [`Self::write_text`], for a format that would garble a terminal.
+    pub fn write_binary(self, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+        if self.output.as_os_str() == "-" && io::stdout().is_terminal() {
+            bail!("a binary profile is not written to a terminal; give -o FILE or --text");
+        }
+        self.write_text(fill)
+    }
+}

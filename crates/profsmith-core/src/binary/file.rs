@@ -88,7 +88,7 @@ pub struct Segment<'a> {
 pub struct Binary<'a> {
     path: PathBuf,
     object: object::File<'a>,
-    store: &'a Store,
+    pub(super) store: &'a Store,
     /// In order of address.
     segments: Vec<Segment<'a>>,
     build_id: Option<Vec<u8>>,
@@ -110,7 +110,11 @@ impl<'a> Binary<'a> {
 
     /// Opens another file, such as a separate debug file, for as long as this one's bytes live.
     pub fn open_related(&self, input: &Input) -> Result<Self> {
-        Self::parse(input.path(), self.store.keep(input.map()?), self.store)
+        Self::open_in(self.store, input)
+    }
+
+    pub(super) fn open_in(store: &'a Store, input: &Input) -> Result<Self> {
+        Self::parse(input.path(), store.keep(input.map()?), store)
     }
 
     /// The path that it was opened by.

@@ -12,6 +12,7 @@
 //! # Ok::<(), profsmith_core::Error>(())
 //! ```
 
+pub mod dwarf;
 mod file;
 mod store;
 mod symbols;

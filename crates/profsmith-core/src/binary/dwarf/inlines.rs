@@ -1,0 +1,158 @@
+//! One function's inline tree, and which of its scopes and lines each address belongs to.
+
+use std::collections::BinaryHeap;
+use std::ops::Range;
+
+use bstr::BStr;
+
+use super::lines::LineTable;
+use super::unit::{Entry, Function, next_entry};
+use super::{DebugInfo, damaged};
+use crate::Result;
+
+/// A place in the source. Each part is 0 where it is not known.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Position {
+    /// The line.
+    pub line: u32,
+    /// The column.
+    pub column: u32,
+    /// The discriminator, as it is stored.
+    pub discriminator: u32,
+}
+
+/// A function's own body, or one inlined copy of a function in it.
+#[derive(Clone, Copy, Debug)]
+pub struct Scope<'a> {
+    /// The linkage name, or else the plain name. It may be empty.
+    pub name: &'a BStr,
+    /// The line that declares the function, or 0.
+    pub start_line: u32,
+    /// The index of the scope that it is inlined into, which comes earlier, and the call there.
+    pub caller: Option<(usize, Position)>,
+}
+
+/// A run of code with one scope and position.
+#[derive(Clone, Debug)]
+pub struct Span {
+    /// The code.
+    pub addresses: Range<u64>,
+    /// The index of the innermost scope.
+    pub scope: usize,
+    /// The place in that scope's function.
+    pub position: Position,
+}
+
+/// A function, and a place in it: that of the code itself, or of the call to the next frame in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Frame<'a> {
+    /// The linkage name, or else the plain name. It may be empty.
+    pub name: &'a BStr,
+    /// The line that declares the function, or 0.
+    pub start_line: u32,
+    /// The place.
+    pub position: Position,
+}
+
+/// All that the debug info says about the code of one function.
+#[derive(Debug)]
+pub struct InlineTree<'a> {
+    /// The function itself, then what is inlined into it, depth first.
+    pub scopes: Vec<Scope<'a>>,
+    /// All of its code, in order of address.
+    pub spans: Vec<Span>,
+}
+
+impl<'a> InlineTree<'a> {
+    pub(super) fn read(info: &DebugInfo<'a>, function: &Function<'a>) -> Result<Self> {
+        let unit = info.unit(function.unit)?;
+        let mut entries = unit.entries_raw(Some(function.offset)).map_err(damaged)?;
+        let mut entry = Entry::null();
+        let mut scopes =
+            vec![Scope { name: function.name, start_line: function.start_line, caller: None }];
+        let mut claims: Vec<_> = function.ranges.iter().map(|range| (range.clone(), 0)).collect();
+        // The depth of each enclosing function entry, and its scope. A nested function has none.
+        let mut open = Vec::new();
+        while open.is_empty() || (entries.next_depth() > 0 && !entries.is_empty()) {
+            let depth = entries.next_depth();
+            let tag = next_entry(&mut entries, gimli::DW_TAG_inlined_subroutine, &mut entry);
+            while open.pop_if(|&mut (at, _)| at >= depth).is_some() {}
+            match (tag.map_err(damaged)?, open.last()) {
+                (_, None) => open.push((depth, Some(0))),
+                (Some(gimli::DW_TAG_subprogram), _) => open.push((depth, None)),
+                (Some(gimli::DW_TAG_inlined_subroutine), Some(&(_, Some(parent)))) => {
+                    let ranges = info.live_ranges(unit.die_ranges(&entry)).map_err(damaged)?;
+                    claims.extend(ranges.into_iter().map(|range| (range, scopes.len())));
+                    open.push((depth, Some(scopes.len())));
+                    let declaration = info.declaration(unit, &entry)?;
+                    let caller = Some((parent, call_position(&entry)));
+                    let (name, start_line) = (declaration.name, declaration.line);
+                    scopes.push(Scope { name, start_line, caller });
+                }
+                _ => {}
+            }
+        }
+        let spans = spans(&function.ranges, claims, info.lines(function.unit)?);
+        Ok(Self { scopes, spans })
+    }
+
+    /// The span that holds `address`.
+    pub fn span_at(&self, address: u64) -> Option<&Span> {
+        let span = self.spans.get(self.spans.partition_point(|it| it.addresses.end <= address))?;
+        (span.addresses.start <= address).then_some(span)
+    }
+
+    /// The frames of a span, innermost first.
+    pub fn frames(&self, span: &Span) -> impl Iterator<Item = Frame<'a>> {
+        let innermost = Some((span.scope, span.position));
+        std::iter::successors(innermost, |&(scope, _)| self.scopes[scope].caller).map(
+            |(scope, position)| {
+                let Scope { name, start_line, .. } = self.scopes[scope];
+                Frame { name, start_line, position }
+            },
+        )
+    }
+}
+
+fn call_position(entry: &Entry<'_>) -> Position {
+    const DW_AT_GNU_DISCRIMINATOR: gimli::DwAt = gimli::DwAt(0x2136);
+    let number = |name| entry.attr(name).and_then(|it| it.udata_value()).unwrap_or(0) as u32;
+    Position {
+        line: number(gimli::DW_AT_call_line),
+        column: number(gimli::DW_AT_call_column),
+        discriminator: number(DW_AT_GNU_DISCRIMINATOR),
+    }
+}
+
+/// Cuts `ranges` wherever the line or the scope changes. Of the scopes that claim an address, the
+/// last is the innermost.
+fn spans(
+    ranges: &[Range<u64>],
+    mut claims: Vec<(Range<u64>, usize)>,
+    lines: &LineTable,
+) -> Vec<Span> {
+    let mut ranges = ranges.to_vec();
+    ranges.sort_unstable_by_key(|range| range.start);
+    claims.sort_unstable_by_key(|(range, _)| range.start);
+    let mut claims = claims.into_iter().peekable();
+    let mut active = BinaryHeap::new();
+    let (mut spans, mut address, mut row) = (Vec::new(), 0, 0);
+    for range in ranges {
+        address = address.max(range.start);
+        while address < range.end {
+            while let Some((claim, scope)) = claims.next_if(|(claim, _)| claim.start <= address) {
+                active.push((scope, claim.end));
+            }
+            while active.peek().is_some_and(|&(_, end)| end <= address) {
+                active.pop();
+            }
+            let (scope, scope_end) = active.peek().copied().unwrap_or((0, range.end));
+            let (position, line_end) = lines.find(address, &mut row);
+            let next_claim = claims.peek().map_or(u64::MAX, |(claim, _)| claim.start);
+            let end = range.end.min(scope_end).min(line_end).min(next_claim);
+            spans.push(Span { addresses: address..end, scope, position });
+            address = end;
+        }
+    }
+    spans
+}

@@ -12,8 +12,10 @@
 //! # Ok::<(), profsmith_core::Error>(())
 //! ```
 
+pub mod code;
 pub mod dwarf;
 mod file;
+pub mod probes;
 mod store;
 mod symbols;
 

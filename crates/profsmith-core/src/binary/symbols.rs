@@ -11,6 +11,8 @@ pub struct Symbol<'a> {
     /// Its stated size. Where none is stated, the distance to the next function or to the end of
     /// the section.
     pub size: u64,
+    /// Whether the symbol table states the size.
+    pub sized: bool,
     /// Its linkage name, without Mach-O's leading underscore.
     pub name: &'a BStr,
     /// Whether other files cannot refer to it.
@@ -52,5 +54,8 @@ fn function<'a>(
     }
     let (address, size, local) = (symbol.address(), symbol.size(), symbol.is_local());
     let section_end = section.address().saturating_add(section.size());
-    is_function.then_some((Symbol { address, size, name: name.into(), local }, section_end))
+    is_function.then_some((
+        Symbol { address, size, sized: size != 0, name: name.into(), local },
+        section_end,
+    ))
 }

@@ -1,0 +1,220 @@
+//! Adding samples to samples: the one place that knows about overflow and checksum conflicts.
+
+use std::cmp::{Ordering, Reverse};
+use std::mem;
+
+use super::{Context, Inlinee, Line, Samples, Symbol, Target};
+use crate::{Notice, NoticeKind};
+
+/// How two records of one function become one.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) enum Rule {
+    /// The attributes of both hold.
+    #[default]
+    Union,
+    /// The receiver's attributes stay, as in LLVM's conversions.
+    Receiver,
+    /// As `Union`, but inlinees with different checksums stay apart until [`Adder::settle`].
+    /// A checksum of 0 matches any, so settling early would depend on the order of the inputs.
+    Deferred,
+}
+
+/// Samples that gave way to those of another build.
+struct Conflict {
+    name: Symbol,
+    origin: u32,
+    total: u64,
+    dropped: u64,
+    kept: u64,
+}
+
+/// Adds samples, and remembers what there is to report.
+#[derive(Default)]
+pub(super) struct Adder {
+    rule: Rule,
+    overflowed: bool,
+    conflicts: Vec<Conflict>,
+    /// Each with the `origin` of the samples that were dropped, if any were.
+    notices: Vec<(Option<u32>, Notice)>,
+}
+
+fn line_order(a: &Line, b: &Line) -> Ordering {
+    a.location.cmp(&b.location)
+}
+
+fn target_order(a: &Target, b: &Target) -> Ordering {
+    (a.location, &a.name).cmp(&(b.location, &b.name))
+}
+
+fn inlinee_order(a: &Inlinee, b: &Inlinee) -> Ordering {
+    (a.location, &a.name).cmp(&(b.location, &b.name))
+}
+
+fn variant_order(a: &Inlinee, b: &Inlinee) -> Ordering {
+    inlinee_order(a, b).then(Reverse(a.samples.checksum).cmp(&Reverse(b.samples.checksum)))
+}
+
+/// Joins the sorted `theirs` into the sorted `ours`, calling `add` on the items that both have.
+#[inline]
+pub(super) fn join<T>(
+    ours: &mut Vec<T>,
+    theirs: Vec<T>,
+    order: impl Fn(&T, &T) -> Ordering,
+    mut add: impl FnMut(&mut T, T),
+) {
+    if ours.is_empty() {
+        *ours = theirs;
+        return;
+    }
+    let (mut next, known) = (0, ours.len());
+    for item in theirs {
+        // Profiles of one program mostly have the same items, so the next is tried first.
+        let rest = &ours[next..known];
+        let found = match rest.first().map(|first| order(first, &item)) {
+            Some(Ordering::Equal) => Ok(0),
+            Some(Ordering::Less) => rest.binary_search_by(|ours| order(ours, &item)),
+            _ => Err(0),
+        };
+        match found {
+            Ok(skipped) => {
+                add(&mut ours[next + skipped], item);
+                next += skipped + 1;
+            }
+            Err(skipped) => {
+                next += skipped;
+                ours.push(item);
+            }
+        }
+    }
+    if ours.len() > known {
+        // The stable sort merges two sorted runs in linear time.
+        ours.sort_by(order);
+    }
+}
+
+/// Sorts `items`, and calls `add` to fold each duplicate into the first of its kind.
+#[inline]
+fn coalesce<T>(
+    items: &mut Vec<T>,
+    order: impl Fn(&T, &T) -> Ordering,
+    mut add: impl FnMut(&mut T, &mut T),
+) {
+    if !items.is_sorted_by(|a, b| order(a, b).is_lt()) {
+        items.sort_by(&order);
+        items.dedup_by(|later, first| order(first, later).is_eq() && (add(first, later), true).1);
+    }
+}
+
+impl Adder {
+    pub fn new(rule: Rule) -> Self {
+        Self { rule, ..Self::default() }
+    }
+
+    #[inline]
+    pub fn count(&mut self, sum: &mut u64, count: u64) {
+        self.overflowed |= sum.checked_add(count).is_none();
+        *sum = sum.saturating_add(count);
+    }
+
+    /// Adds two records of the function `name`. Of two different checksums the larger stays.
+    pub fn add(&mut self, name: &Symbol, ours: &mut Samples, mut theirs: Samples) {
+        if ours.checksum != theirs.checksum && ours.checksum != 0 && theirs.checksum != 0 {
+            if ours.checksum < theirs.checksum {
+                mem::swap(ours, &mut theirs);
+            }
+            let Samples { origin, total, checksum: dropped, .. } = theirs;
+            let (name, kept) = (name.clone(), ours.checksum);
+            return self.conflicts.push(Conflict { name, origin, total, dropped, kept });
+        }
+        ours.checksum |= theirs.checksum;
+        ours.origin = ours.origin.min(theirs.origin);
+        if self.rule != Rule::Receiver {
+            ours.attributes |= theirs.attributes;
+        }
+        self.count(&mut ours.total, theirs.total);
+        self.count(&mut ours.head, theirs.head);
+        join(&mut ours.lines, theirs.lines, line_order, |a, b| self.count(&mut a.count, b.count));
+        for (ours, theirs) in [(&mut ours.calls, theirs.calls), (&mut ours.vtables, theirs.vtables)]
+        {
+            join(ours, theirs, target_order, |a, b| self.count(&mut a.count, b.count));
+        }
+        let deferred = self.rule == Rule::Deferred;
+        let order = |a: &_, b: &_| if deferred { variant_order(a, b) } else { inlinee_order(a, b) };
+        join(&mut ours.inlinees, theirs.inlinees, order, |a, b| {
+            self.add(&a.name, &mut a.samples, b.samples);
+        });
+    }
+
+    /// Sorts the lists of `samples`, not those of its inlinees, and adds up duplicates.
+    #[inline]
+    pub fn tidy(&mut self, samples: &mut Samples) {
+        coalesce(&mut samples.lines, line_order, |a, b| self.count(&mut a.count, b.count));
+        for targets in [&mut samples.calls, &mut samples.vtables] {
+            coalesce(targets, target_order, |a, b| self.count(&mut a.count, b.count));
+        }
+        coalesce(&mut samples.inlinees, inlinee_order, |a, b| {
+            self.add(&a.name, &mut a.samples, mem::take(&mut b.samples));
+        });
+    }
+
+    /// Ends what [`Rule::Deferred`] began.
+    pub fn settle(&mut self, samples: &mut Samples) {
+        samples.visit_mut(&mut |samples| {
+            self.tidy(samples);
+            samples.origin = 0;
+        });
+    }
+
+    /// Multiplies every count, and marks where the samples come from.
+    pub fn weigh(&mut self, samples: &mut Samples, weight: u64, origin: u32) {
+        samples.visit_mut(&mut |samples| {
+            samples.origin = origin;
+            let targets = samples.calls.iter_mut().chain(&mut samples.vtables);
+            let lines = samples.lines.iter_mut().map(|line| &mut line.count);
+            let counts = lines.chain(targets.map(|target| &mut target.count));
+            counts.chain([&mut samples.total, &mut samples.head]).for_each(|count| {
+                self.overflowed |= count.checked_mul(weight).is_none();
+                *count = count.saturating_mul(weight);
+            });
+        });
+    }
+
+    /// Puts what has happened since the last call down to a top-level function.
+    #[inline]
+    pub fn blame(&mut self, context: &Context) {
+        if mem::take(&mut self.overflowed) {
+            self.notices.push((None, Notice::overflow(u64::MAX).in_function(context)));
+        }
+        for Conflict { name, origin, total, dropped, kept } in self.conflicts.drain(..) {
+            let message = format!(
+                "function hash mismatch: {total} samples of {name} with checksum {dropped} are \
+                 dropped for those with the larger checksum {kept}"
+            );
+            let notice = Notice::new(NoticeKind::Conflict, message).in_function(context);
+            self.notices.push((Some(origin), notice));
+        }
+    }
+
+    pub fn into_notices_by_origin(self) -> Vec<(Option<u32>, Notice)> {
+        self.notices
+    }
+
+    pub fn into_notices(self) -> Vec<Notice> {
+        let mut notices: Vec<_> = self.notices.into_iter().map(|(_, notice)| notice).collect();
+        notices.sort();
+        notices.dedup();
+        notices
+    }
+}
+
+impl Samples {
+    /// Adds other samples of the same function. These keep their attributes.
+    ///
+    /// The notices tell of overflow, and of samples that gave way to a larger checksum.
+    pub fn add(&mut self, context: &Context, other: Samples) -> Vec<Notice> {
+        let mut adder = Adder::new(Rule::Receiver);
+        adder.add(&context.name, self, other);
+        adder.blame(context);
+        adder.into_notices()
+    }
+}

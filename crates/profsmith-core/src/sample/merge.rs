@@ -1,0 +1,147 @@
+//! Merging many profiles. Each input is read whole, added to the one shared sum, and freed.
+
+use std::cmp::Reverse;
+use std::hash::BuildHasher;
+use std::sync::Mutex;
+
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
+use hashbrown::hash_table::Entry;
+
+use super::add::{Adder, Rule, join};
+use super::profile::add_function;
+use super::read::parse;
+use super::symbol::Symbols;
+use super::{Context, Profile, Properties, Samples, Symbol};
+use crate::input::{Input, Kind};
+use crate::merge::{Job, MergeError, Merged};
+use crate::wire::{Sharded, lock};
+use crate::{Notice, Result};
+
+/// Merges sample profiles of any format. The result does not depend on their order.
+///
+/// Counts are multiplied by their input's weight and added. Attributes, symbol lists and the
+/// partial flag are joined. Where checksums differ, the samples with the larger one stay. If any
+/// input has hashed names, so does the result.
+pub fn merge(job: Job<'_>) -> Result<Merged<Profile>, MergeError> {
+    let sum = Sum { inputs: job.inputs, ..Sum::default() };
+    let add = |symbols: &mut Symbols, index, bytes: &[u8]| sum.add(index, bytes, symbols);
+    let (_, mut notices) = job.fold(&[Kind::Sample], Symbols::default, add)?;
+    let (profile, mut more) = sum.finish()?;
+    more.sort();
+    more.dedup();
+    notices.extend(more);
+    Ok(Merged { profile, notices })
+}
+
+#[derive(Default)]
+struct Sum<'a> {
+    inputs: &'a [Input],
+    hasher: RandomState,
+    /// Records that differ in their checksum stay apart until the end.
+    functions: Sharded<HashTable<(u64, Context, Samples)>>,
+    rest: Mutex<Rest>,
+}
+
+#[derive(Default)]
+struct Rest {
+    /// All but the functions, unless there is just one input.
+    profile: Profile,
+    /// The index and properties of each input that has functions, and whether it is hashed.
+    kinds: Vec<(usize, Properties, bool)>,
+    notices: Vec<Notice>,
+}
+
+impl Sum<'_> {
+    fn add(&self, index: usize, bytes: &[u8], symbols: &mut Symbols) -> Result<()> {
+        let input = &self.inputs[index];
+        let (mut profile, mut notices) = parse(bytes, symbols, self.inputs.len())?;
+        let kind = (!profile.is_empty()).then(|| (index, profile.properties, profile.is_hashed()));
+        let mut adder = Adder::new(Rule::Deferred);
+        if input.weight() != 1 || (profile.properties.probe_based && index != 0) {
+            for (context, samples) in profile.iter_mut() {
+                adder.weigh(samples, input.weight(), index as u32);
+                adder.blame(context);
+            }
+        }
+        if self.inputs.len() > 1 {
+            for (context, samples) in profile.functions.drain(..) {
+                self.add_function(context, samples, &mut adder);
+            }
+        }
+        notices.extend(adder.into_notices());
+        let mut rest = lock(&self.rest);
+        rest.notices.extend(notices.into_iter().map(|notice| notice.in_file(input.path())));
+        rest.kinds.extend(kind);
+        rest.join(profile);
+        Ok(())
+    }
+
+    fn add_function(&self, context: Context, samples: Samples, adder: &mut Adder) {
+        let hash = self.hasher.hash_one((&context, samples.checksum));
+        let is_it = |known: &(u64, Context, Samples)| {
+            known.0 == hash && known.2.checksum == samples.checksum && known.1 == context
+        };
+        match self.functions.lock(hash).entry(hash, is_it, |known| known.0) {
+            Entry::Vacant(slot) => drop(slot.insert((hash, context, samples))),
+            Entry::Occupied(mut known) => {
+                adder.add(&context.name, &mut known.get_mut().2, samples);
+                adder.blame(&context);
+            }
+        }
+    }
+
+    fn finish(self) -> Result<(Profile, Vec<Notice>)> {
+        let Rest { mut profile, mut kinds, mut notices } = std::mem::take(&mut *lock(&self.rest));
+        kinds.sort_unstable_by_key(|&(index, ..)| index);
+        let path = |index: usize| self.inputs[index].path();
+        for ((first, expected, _), (index, properties, _)) in kinds.iter().zip(kinds.iter().skip(1))
+        {
+            let matching =
+                properties.check_matches(*expected, "merge", &path(*first).display().to_string());
+            matching.map_err(|error| error.in_file(path(*index)))?;
+        }
+        if let Some((_, first, _)) = kinds.first() {
+            profile.properties.probe_based = first.probe_based;
+            profile.properties.context_sensitive = first.context_sensitive;
+        }
+        let mut records: Vec<_> = self.functions.into_shards().into_iter().flatten().collect();
+        records.sort_by_key(|(.., samples)| Reverse(samples.checksum));
+        let mut adder = Adder::new(Rule::Deferred);
+        profile.functions.reserve(records.len());
+        for (_, context, samples) in records {
+            add_function(&mut profile.functions, context, samples, &mut adder);
+        }
+        if profile.properties.probe_based && self.inputs.len() > 1 {
+            for (context, samples) in profile.iter_mut() {
+                adder.settle(samples);
+                adder.blame(context);
+            }
+        }
+        notices.extend(adder.into_notices_by_origin().into_iter().map(|(origin, notice)| {
+            match origin {
+                Some(origin) => notice.in_file(path(origin as usize)),
+                None => notice,
+            }
+        }));
+        if kinds.iter().any(|kind| kind.2) && kinds.iter().any(|kind| !kind.2) {
+            notices.extend(profile.hash_names());
+        }
+        Ok((profile, notices))
+    }
+}
+
+impl Rest {
+    fn join(&mut self, other: Profile) {
+        let (ours, theirs) = (&mut self.profile.properties, other.properties);
+        ours.probe_based |= theirs.probe_based;
+        ours.context_sensitive |= theirs.context_sensitive;
+        ours.pre_inlined |= theirs.pre_inlined;
+        ours.flow_sensitive |= theirs.flow_sensitive;
+        ours.partial |= theirs.partial;
+        ours.unique_suffixes |= theirs.unique_suffixes;
+        self.profile.producer = self.profile.producer.max(other.producer);
+        join(&mut self.profile.symbol_list, other.symbol_list, Symbol::cmp, |_, _| ());
+        self.profile.functions = other.functions;
+    }
+}

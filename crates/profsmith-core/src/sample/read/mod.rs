@@ -1,0 +1,127 @@
+//! Reading every format into a [`Profile`].
+
+mod binary;
+mod extensible;
+mod gcc;
+mod text;
+
+use std::path::PathBuf;
+
+use super::add::Adder;
+use super::profile::add_function;
+use super::sections::Container;
+use super::symbol::Symbols;
+use super::{Context, MAX_LINE, Profile, Samples, Symbol};
+use crate::input::{Buffer, Input, Kind};
+use crate::wire::text::{Lines, parse_decimal};
+use crate::{Error, Notice, Result};
+
+impl Profile {
+    /// Reads a file of any format. The notices tell of whatever was skipped or saturated.
+    pub fn open(path: impl Into<PathBuf>) -> Result<(Self, Vec<Notice>)> {
+        Self::read(&Input::open(path)?)
+    }
+
+    /// As [`Self::open`]. The input's weight plays no part.
+    pub fn read(input: &Input) -> Result<(Self, Vec<Notice>)> {
+        let (profile, notices) = Self::from_bytes(input.read(&mut Buffer::default())?)
+            .map_err(|error| error.in_file(input.path()))?;
+        Ok((profile, notices.into_iter().map(|notice| notice.in_file(input.path())).collect()))
+    }
+
+    /// As [`Self::open`], from the content of a file.
+    pub fn from_bytes(bytes: &[u8]) -> Result<(Self, Vec<Notice>)> {
+        match Kind::detect(bytes)? {
+            Some(kind) if kind != Kind::Sample && !Kind::is_guess(bytes) => {
+                Err(Error::incompatible(format!("this is {kind}, not {}", Kind::Sample)))
+            }
+            _ => parse(bytes, &mut Symbols::default(), 1),
+        }
+    }
+
+    /// Adds the names in a text file, one on each line, to the symbol list.
+    pub fn read_symbol_list(&mut self, input: &Input) -> Result<()> {
+        let mut buffer = Buffer::default();
+        let lines = Lines::new(input.read(&mut buffer)?);
+        let lines = lines.map_err(|error| error.in_file(input.path()))?;
+        self.extend_symbol_list(lines.map(|line| Symbol::new(line.trim_ascii())));
+        Ok(())
+    }
+}
+
+/// What the readers fill.
+struct Reading<'a> {
+    profile: Profile,
+    notices: Vec<Notice>,
+    symbols: &'a mut Symbols,
+    /// How many threads to spread this file over.
+    threads: usize,
+}
+
+/// The functions of one piece of a file.
+#[derive(Default)]
+struct Piece {
+    functions: Vec<(Context, Samples)>,
+    adder: Adder,
+}
+
+impl Piece {
+    fn push(&mut self, context: Context, samples: Samples) {
+        self.adder.blame(&context);
+        self.functions.push((context, samples));
+    }
+}
+
+impl Reading<'_> {
+    /// How long the pieces of `size` bytes should be that threads read side by side.
+    fn piece_size(&self, size: usize) -> usize {
+        const SMALLEST: usize = 64 << 10;
+        if self.threads > 1 { (size / (4 * self.threads)).max(SMALLEST) } else { usize::MAX }
+    }
+
+    /// A function that a file has twice is added up.
+    fn add(&mut self, Piece { functions, mut adder }: Piece) {
+        self.profile.functions.reserve(functions.len());
+        for (context, samples) in functions {
+            add_function(&mut self.profile.functions, context, samples, &mut adder);
+        }
+        self.notices.extend(adder.into_notices());
+    }
+
+    /// Formats without a flag for hashes hold them as decimal names, which no function has.
+    fn recognize_hashes(&mut self) {
+        let as_hash = |name: &Symbol| parse_decimal(name.as_bytes());
+        let is_long_hash = |name| as_hash(name).is_some_and(|hash| hash > u32::MAX.into());
+        let profile = &mut self.profile;
+        if !profile.is_hashed() && profile.iter().all(|(context, _)| is_long_hash(&context.name)) {
+            let stored_summary = profile.stored_summary.take();
+            self.notices.extend(profile.rename(|name| {
+                Some(Symbol::from_guid(as_hash(name).unwrap_or_else(|| name.guid())))
+            }));
+            profile.stored_summary = stored_summary;
+        }
+    }
+}
+
+/// Reads one of `files` files that are being read at the same time.
+pub(super) fn parse(
+    bytes: &[u8],
+    symbols: &mut Symbols,
+    files: usize,
+) -> Result<(Profile, Vec<Notice>)> {
+    let threads = rayon::current_num_threads().div_ceil(files);
+    let mut reading = Reading { profile: Profile::default(), notices: vec![], symbols, threads };
+    match Container::open(bytes)? {
+        Some((Container::Extensible, reader)) => extensible::read(reader, &mut reading)?,
+        Some((container, reader)) => binary::read(container, reader, &mut reading)?,
+        None if gcc::has_magic(bytes) => gcc::read(bytes, &mut reading)?,
+        None => text::read(bytes, &mut reading)?,
+    }
+    reading.recognize_hashes();
+    Ok((reading.profile, reading.notices))
+}
+
+#[cold]
+fn line_out_of_range(line: u32) -> Error {
+    Error::malformed(format!("line offset {line} is above the largest, {MAX_LINE}"))
+}

@@ -1,0 +1,101 @@
+//! From contexts to nested inlinees.
+
+use foldhash::HashMap;
+
+use crate::sample::add::{Adder, Rule};
+use crate::sample::profile::{Functions, add_function};
+use crate::sample::{
+    Attributes, Context, Inlinee, Location, MAX_DEPTH, Profile, Samples, Symbol, too_deep,
+};
+use crate::{Notice, Result};
+
+/// A call in the tree of all contexts.
+#[derive(Default)]
+struct Node {
+    samples: Option<Samples>,
+    callees: HashMap<(Location, Symbol), Node>,
+}
+
+impl Profile {
+    /// Makes each context an inlinee of its caller's context. One whose caller has no samples is
+    /// added to its function's own profile; with `duplicate_into_base`, every context also is.
+    ///
+    /// A profile that is not context-sensitive stays as it is, and so does one that is refused for
+    /// a context longer than [`MAX_DEPTH`].
+    pub fn nest(&mut self, duplicate_into_base: bool) -> Result<Vec<Notice>> {
+        if !self.properties.context_sensitive {
+            return Ok(Vec::new());
+        }
+        let depth = |(context, samples): (&Context, _)| context.callers.len() + depth_of(samples);
+        if let Some((context, _)) = self.iter().find(|&function| depth(function) > MAX_DEPTH) {
+            return Err(too_deep().in_function(&context.name));
+        }
+        self.properties.context_sensitive = false;
+        let mut root = Node::default();
+        for (context, samples) in self.functions_mut().drain(..) {
+            let (mut node, mut call) = (&mut root, Location::default());
+            for (name, location) in context.frames() {
+                node = node.callees.entry((call, name.clone())).or_default();
+                call = location;
+            }
+            node.samples = Some(samples);
+        }
+        let mut nester = Nester {
+            functions: &mut self.functions,
+            adder: Adder::new(Rule::Receiver),
+            guids: HashMap::default(),
+            duplicate_into_base,
+        };
+        nester.nest(root);
+        Ok(nester.adder.into_notices())
+    }
+}
+
+fn depth_of(samples: &Samples) -> usize {
+    samples.inlinees.iter().map(|callee| 1 + depth_of(&callee.samples)).max().unwrap_or(0)
+}
+
+struct Nester<'a> {
+    functions: &'a mut Functions,
+    adder: Adder,
+    guids: HashMap<Symbol, u64>,
+    duplicate_into_base: bool,
+}
+
+impl Nester<'_> {
+    /// The first context to reach a profile gives it its attributes. This is LLVM's order.
+    fn rank(&mut self, (location, name): &(Location, Symbol)) -> u64 {
+        let place = u64::from(location.discriminator) << 32 | u64::from(location.line);
+        let guid = self.guids.entry(name.clone()).or_insert_with(|| name.guid());
+        guid.wrapping_add(place.wrapping_mul(33))
+    }
+
+    /// The samples of `node` with its callees inlined, if it has any.
+    fn nest(&mut self, node: Node) -> Option<Samples> {
+        let mut caller = node.samples;
+        let mut callees: Vec<_> = node.callees.into_iter().collect();
+        callees.sort_by_cached_key(|(call, _)| (self.rank(call), call.clone()));
+        for ((location, name), callee) in callees {
+            let Some(samples) = self.nest(callee) else { continue };
+            match &mut caller {
+                Some(caller) => self.inline(caller, Inlinee { location, name, samples }),
+                None => add_function(self.functions, name.into(), samples, &mut self.adder),
+            }
+        }
+        caller.iter_mut().for_each(|caller| self.adder.tidy(caller));
+        caller
+    }
+
+    fn inline(&mut self, caller: &mut Samples, mut callee: Inlinee) {
+        let context = Context::from(callee.name.clone());
+        self.adder.count(&mut caller.total, callee.samples.total);
+        self.adder.blame(&context);
+        let called = caller.remove_call(callee.location, &callee.name);
+        caller.total = caller.total.saturating_sub(called);
+        if self.duplicate_into_base {
+            add_function(self.functions, context, callee.samples.clone(), &mut self.adder);
+            callee.samples.attributes |= Attributes::DUPLICATED_INTO_BASE;
+        }
+        caller.inlinees.push(callee);
+    }
+}

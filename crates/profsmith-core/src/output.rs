@@ -4,6 +4,8 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
+pub use crate::wire::text::push_decimal;
+pub use crate::wire::write_in_order;
 use crate::{Error, Result};
 
 /// The buffer size of every output: large enough that system calls cost little.

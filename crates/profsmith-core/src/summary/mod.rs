@@ -63,6 +63,21 @@ pub struct Summary {
 }
 
 impl Summary {
+    /// The first percentile at or above `cutoff`, per million.
+    pub fn percentile(&self, cutoff: u32) -> Option<&Cutoff> {
+        self.cutoffs.iter().find(|entry| entry.cutoff >= cutoff)
+    }
+
+    /// The count from which a compiler treats code as hot, with its default options.
+    pub fn hot_threshold(&self) -> u64 {
+        self.percentile(990_000).map_or(0, |entry| entry.min_count)
+    }
+
+    /// The count up to which a compiler treats code as cold, with its default options.
+    pub fn cold_threshold(&self) -> u64 {
+        self.percentile(999_999).map_or(0, |entry| entry.min_count)
+    }
+
     /// Prints the totals as `llvm-profdata show` does.
     pub fn write_totals(&self, out: &mut dyn Write) -> io::Result<()> {
         writeln!(out, "Total functions: {}", self.num_functions)?;

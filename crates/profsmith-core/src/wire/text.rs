@@ -89,6 +89,7 @@ pub fn parse_decimal(digits: &[u8]) -> Option<u64> {
     parse_radix(digits, 10)
 }
 
+/// Appends an integer in decimal.
 #[inline]
 pub fn push_decimal(out: &mut Vec<u8>, value: impl itoa::Integer) {
     out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());

@@ -7,6 +7,7 @@ pub mod order;
 pub mod overlap;
 pub mod probes;
 pub mod profgen;
+mod raw_options;
 pub mod retarget;
 pub mod show;
 pub mod summary;

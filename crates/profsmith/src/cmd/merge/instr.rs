@@ -1,12 +1,63 @@
-//! Merging instr profiles.
+//! `merge` for instrumentation profiles.
 
-use anyhow::{Result, bail};
+use std::mem::ManuallyDrop;
+
+use anyhow::Result;
+use profsmith_core::instr::{self, IndexedWriter, MergeOptions, TextWriter, WriteOptions};
+
+use super::Context;
+use crate::cmd::raw_options::RawOptions;
 
 #[derive(clap::Args)]
 #[group(skip)]
 #[command(next_help_heading = crate::cmd::heading::INSTR)]
-pub struct Args {}
+pub struct Args {
+    /// Leave out the functions that never ran
+    #[arg(long)]
+    sparse: bool,
+    /// Keep the names of vtables
+    #[arg(long)]
+    keep_vtable_symbols: bool,
+    /// Write indexed version 11, which LLVM 18 reads
+    #[arg(long, conflicts_with = "target_llvm")]
+    write_prev_version: bool,
+    /// How many temporal traces to keep
+    #[arg(long, value_name = "N", default_value_t = MergeOptions::default().max_traces)]
+    temporal_profile_trace_reservoir_size: usize,
+    /// How many functions to keep of each temporal trace
+    #[arg(long, value_name = "N", default_value_t = MergeOptions::default().max_trace_length)]
+    temporal_profile_max_trace_length: usize,
+    #[command(flatten)]
+    raw: RawOptions,
+    #[command(flatten)]
+    supplement: super::supplement::Args,
+}
 
-pub fn run(_: &super::Args, _: super::Context<'_>) -> Result<()> {
-    bail!("not available in this build")
+pub fn run(args: &super::Args, mut context: Context<'_>) -> Result<()> {
+    let own = &args.instr;
+    let options = MergeOptions {
+        sparse: own.sparse,
+        keep_vtable_names: own.keep_vtable_symbols,
+        max_traces: own.temporal_profile_trace_reservoir_size,
+        max_trace_length: own.temporal_profile_max_trace_length,
+        selection: args.selection()?,
+        read: own.raw.read_options()?,
+        heap: args.memprof.merge_options()?,
+    };
+    let mut profile = context.merge(|job| instr::merge(job, &options))?;
+    own.supplement.apply(&mut profile, &mut context.notices)?;
+    // The process ends next, which frees a large profile faster than dropping it.
+    if args.text {
+        let writer = ManuallyDrop::new(TextWriter::new(profile)?);
+        context.notices.extend_from_slice(writer.notices());
+        return context.write_text(|out| writer.write(out));
+    }
+    let options = WriteOptions {
+        target: args.target_llvm,
+        previous_version: own.write_prev_version,
+        heap: args.memprof.write_options(),
+    };
+    let writer = ManuallyDrop::new(IndexedWriter::new(profile, &options)?);
+    context.notices.extend_from_slice(writer.notices());
+    context.write_binary(|out| writer.write(out))
 }

@@ -5,6 +5,7 @@ mod instr;
 mod memprof;
 mod report;
 mod sample;
+mod supplement;
 
 use std::ffi::OsString;
 use std::num::NonZeroU64;

@@ -1,0 +1,245 @@
+//! Reads indexed files of versions 1 to 14.
+
+use rayon::prelude::*;
+
+use super::{has_magic, offset_count};
+use crate::instr::name_blocks::NameStore;
+use crate::instr::values::read_blob;
+use crate::instr::version::{self, Lineage, since};
+use crate::instr::{Flags, Format, Function, InstrProfile, Trace, Traces, binary_ids};
+use crate::names::Name;
+use crate::summary::{Cutoff, Summary, SummaryBuilder, SummaryKind};
+use crate::wire::Reader;
+use crate::wire::hash_table::{Item, KeyLength, Table};
+use crate::{Error, Result};
+
+/// Items are decoded in pieces of this many, each on any thread.
+const ITEMS_PER_PIECE: usize = 2048;
+
+/// An indexed file. Opening it reads only the header, and a lookup only one bucket.
+///
+/// With [`Input::map`](crate::input::Input::map), the rest of the file is never even loaded.
+#[derive(Clone, Debug)]
+pub struct IndexedReader<'a> {
+    version: u32,
+    flags: Flags,
+    summaries: Vec<Summary>,
+    table: Table<'a>,
+    /// What follows the header.
+    body: Reader<'a>,
+    heap_offset: u64,
+    ids_offset: u64,
+    traces_offset: u64,
+    vtables_offset: u64,
+}
+
+impl<'a> IndexedReader<'a> {
+    /// Opens the bytes of a file.
+    pub fn new(file: &'a [u8]) -> Result<Self> {
+        let mut reader = Reader::new(file);
+        if !has_magic(reader.bytes(8, "magic number")?) {
+            return Err(Error::malformed("this is not an indexed profile").at_offset(0));
+        }
+        let (version, flags) = Flags::split(reader.u64("version")?).map_err(|e| e.at_offset(8))?;
+        if !(1..=version::NEWEST).contains(&version) {
+            let newest = version::NEWEST;
+            let cause = format!("indexed version {version} is unknown; 1 to {newest} can be read");
+            return Err(Error::unsupported(cause).at_offset(8));
+        }
+        reader.u64("header")?;
+        if reader.u64("kind of name hash")? != 0 {
+            return Err(
+                Error::unsupported("names are hashed by other means than MD5").at_offset(24)
+            );
+        }
+        let mut offsets = [0; 5];
+        for offset in &mut offsets[..offset_count(version)] {
+            *offset = reader.u64("header")?;
+        }
+        let [table_offset, heap_offset, ids_offset, traces_offset, vtables_offset] = offsets;
+        let mut summaries = Vec::new();
+        if version >= since::SUMMARY {
+            summaries.push(read_summary(&mut reader, SummaryKind::Instr)?);
+            if flags.contains(Flags::CONTEXT_SENSITIVE) {
+                summaries.push(read_summary(&mut reader, SummaryKind::CsInstr)?);
+            }
+        }
+        let table = Table::open(reader, table_offset, KeyLength::Stored)?;
+        Ok(Self {
+            version,
+            flags,
+            summaries,
+            table,
+            body: reader,
+            heap_offset,
+            ids_offset,
+            traces_offset,
+            vtables_offset,
+        })
+    }
+
+    /// The format's version.
+    pub fn version(&self) -> u32 {
+        self.version
+    }
+
+    /// How the program was instrumented.
+    pub fn flags(&self) -> Flags {
+        self.flags
+    }
+
+    /// The stored summaries: the plain one, then any context-sensitive one. None before version 4.
+    pub fn summaries(&self) -> &[Summary] {
+        &self.summaries
+    }
+
+    /// The records with this name, one for each hash.
+    pub fn find(&self, name: &[u8]) -> Result<Vec<Function>> {
+        let name = Name::new(name);
+        let mut functions = Vec::new();
+        if let Some(item) = self.table.find(name.guid(), &name)? {
+            self.read_item(&item, name, &mut functions)?;
+        }
+        Ok(functions)
+    }
+
+    /// Reads everything but the heap profile.
+    pub fn read(&self) -> Result<InstrProfile> {
+        self.read_with(&NameStore::default())
+    }
+
+    /// The file from the start of its heap profile on, if it has one.
+    pub(crate) fn heap_section(&self) -> Result<Option<Reader<'a>>> {
+        let present = self.flags.contains(Flags::MEMPROF);
+        present.then(|| self.body.at(self.heap_offset, "heap profile")).transpose()
+    }
+
+    pub(in crate::instr) fn read_with(&self, names: &NameStore) -> Result<InstrProfile> {
+        let format = Format::Indexed(self.version);
+        let mut profile = InstrProfile {
+            flags: self.flags.without(Flags::MEMPROF | Flags::DEBUG_CORRELATED),
+            functions: self.read_functions(names)?,
+            format: Some(format),
+            ..InstrProfile::default()
+        };
+        self.heap_section()?;
+        if self.version >= since::BINARY_IDS {
+            let section = self.sized_section(self.ids_offset, "binary ids")?;
+            profile.binary_ids = binary_ids::read(section, true)?;
+        }
+        if self.version >= since::VTABLES {
+            let section = self.sized_section(self.vtables_offset, "vtable names")?;
+            profile.vtables = names.read_section(section)?.iter().cloned().collect();
+        }
+        if self.flags.contains(Flags::TEMPORAL) && self.version >= since::TRACES {
+            profile.traces = read_traces(self.body.at(self.traces_offset, "traces")?)?;
+        }
+        let facts = profile.functions.iter().map(|f| (f.hash, !f.bitmap().is_empty()));
+        profile.lineage = Lineage::of(format, self.flags, facts);
+        Ok(profile)
+    }
+
+    fn sized_section(&self, offset: u64, what: &str) -> Result<Reader<'a>> {
+        let mut reader = self.body.at(offset, what)?;
+        let size = reader.u64(what)?;
+        let section = reader.section(size, what)?;
+        reader.skip_padding(size, what)?;
+        Ok(section)
+    }
+
+    fn read_functions(&self, names: &NameStore) -> Result<Vec<Function>> {
+        let read_piece = |items: &[Item<'_>]| {
+            let mut functions = Vec::with_capacity(items.len());
+            for item in items {
+                self.read_item(item, names.interner.intern(item.key), &mut functions)?;
+            }
+            Ok(functions)
+        };
+        let items = self.table.items()?;
+        if items.len() <= ITEMS_PER_PIECE {
+            return read_piece(&items);
+        }
+        let pieces: Vec<_> = items.par_chunks(ITEMS_PER_PIECE).map(read_piece).collect();
+        let mut functions = Vec::with_capacity(items.len());
+        for piece in pieces {
+            functions.extend(piece?);
+        }
+        Ok(functions)
+    }
+
+    fn read_item(&self, item: &Item<'_>, name: Name, functions: &mut Vec<Function>) -> Result<()> {
+        if name.guid() != item.hash {
+            let error =
+                Error::malformed("the name does not fit its MD5 hash").at_offset(item.offset);
+            return Err(error.in_function(name));
+        }
+        let mut data = item.data;
+        loop {
+            functions.push(self.read_record(&mut data, &name).map_err(|e| e.in_function(&name))?);
+            if data.is_empty() {
+                return Ok(());
+            }
+        }
+    }
+
+    fn read_record(&self, data: &mut Reader<'_>, name: &Name) -> Result<Function> {
+        let hash = data.u64("function hash")?;
+        let counters = match self.version {
+            ..since::SEVERAL_HASHES => data.rest().len() as u64 / 8,
+            _ => data.u64("number of counters")?,
+        };
+        if counters == 0 {
+            return Err(data.malformed("the number of counters is zero"));
+        }
+        let counts: Box<[u64]> = data.words(counters, "counters")?.collect();
+        let mut function = Function::new(name.clone(), hash, counts);
+        if self.version >= since::BITMAPS {
+            let size = data.u64("bitmap size")?;
+            function.set_bitmap(data.words(size, "bitmap")?.map(|word| word as u8).collect());
+        }
+        if self.version >= since::UNIFORM {
+            let size = data.u64("size of uniform bits")?;
+            function.set_uniform(data.bytes(size, "uniform bits")?.to_vec());
+            data.skip_padding(size, "uniform bits")?;
+        }
+        if self.version >= since::VALUES {
+            read_blob(data, |group| {
+                function.set_sites(group.kind, group.to_sites());
+                Ok(())
+            })?;
+        }
+        Ok(function)
+    }
+}
+
+fn read_summary(reader: &mut Reader<'_>, kind: SummaryKind) -> Result<Summary> {
+    let (fields, cutoffs) = (reader.u64("summary")?, reader.u64("summary")?);
+    let mut summary = SummaryBuilder::new(kind).finish(&[]);
+    let slots = [
+        &mut summary.num_functions,
+        &mut summary.num_counts,
+        &mut summary.max_function_count,
+        &mut summary.max_count,
+        &mut summary.max_internal_count,
+        &mut summary.total_count,
+    ];
+    slots.into_iter().zip(reader.words(fields, "summary")?).for_each(|(slot, word)| *slot = word);
+    for _ in 0..reader.fitting(cutoffs, 24, "summary's cutoffs")? {
+        let mut word = || reader.u64("cutoff");
+        summary.cutoffs.push(Cutoff {
+            cutoff: word()? as u32,
+            min_count: word()?,
+            num_counts: word()?,
+        });
+    }
+    Ok(summary)
+}
+
+fn read_traces(mut reader: Reader<'_>) -> Result<Traces> {
+    let (count, seen) = (reader.u64("number of traces")?, reader.u64("number of traces seen")?);
+    let traces = (0..reader.fitting(count, 16, "traces")?).map(|_| {
+        let (weight, length) = (reader.u64("trace's weight")?, reader.u64("trace's length")?);
+        Ok(Trace { weight, functions: reader.words(length, "trace")?.collect() })
+    });
+    Ok(Traces { kept: traces.collect::<Result<_>>()?, seen })
+}

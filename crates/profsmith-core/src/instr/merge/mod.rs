@@ -1,0 +1,163 @@
+//! Merges instrumentation profiles, with the heap profiles among and inside them.
+
+mod binaries;
+mod table;
+mod traces;
+mod traits;
+
+use std::sync::Mutex;
+
+use self::binaries::Binaries;
+use self::table::{Origin, Table};
+use self::traits::Traits;
+use super::name_blocks::NameStore;
+use super::{IndexedReader, InstrProfile, ReadOptions, indexed, raw, text};
+use crate::input::{Input, Kind};
+use crate::merge::{Job, MergeError, Merged};
+use crate::names::Selection;
+use crate::wire::lock;
+use crate::{Notice, NoticeKind, Result, memprof};
+
+/// What a merge keeps.
+#[derive(Clone, Debug)]
+pub struct MergeOptions {
+    /// Leave out the functions that never ran.
+    pub sparse: bool,
+    /// Keep the names of vtables, which only tools that print them need.
+    pub keep_vtable_names: bool,
+    /// How many temporal traces to keep.
+    pub max_traces: usize,
+    /// How many functions to keep of each trace.
+    pub max_trace_length: usize,
+    /// Which functions to keep, and under which names.
+    pub selection: Selection,
+    /// How to read raw profiles.
+    pub read: ReadOptions,
+    /// How to read heap profiles.
+    pub heap: memprof::MergeOptions,
+}
+
+impl Default for MergeOptions {
+    fn default() -> Self {
+        Self {
+            sparse: false,
+            keep_vtable_names: false,
+            max_traces: 100,
+            max_trace_length: 10_000,
+            selection: Selection::default(),
+            read: ReadOptions::default(),
+            heap: memprof::MergeOptions::default(),
+        }
+    }
+}
+
+/// Adds up profiles of any format and version.
+///
+/// The result depends only on the weighted inputs, not on their order or the number of threads.
+pub fn merge(job: Job<'_>, options: &MergeOptions) -> Result<Merged<InstrProfile>, MergeError> {
+    let table = Table::new(job.inputs);
+    let Merged { mut profile, mut notices } = fill(&table, job, options)?;
+    table.finish(&mut profile, &options.selection, &mut notices);
+    if profile.functions.is_empty() && profile.heap.is_none() {
+        notices.push(Notice::new(
+            NoticeKind::Advice,
+            "the merged profile is empty: it has no functions",
+        ));
+    }
+    if options.sparse {
+        drop_unreached(&mut profile);
+    }
+    Ok(Merged { profile, notices })
+}
+
+/// Adds the inputs' records to `table`, and gives all of the merged profile but those.
+fn fill<'a>(
+    table: &'a Table<'a>,
+    job: Job<'a>,
+    options: &'a MergeOptions,
+) -> Result<Merged<InstrProfile>, MergeError> {
+    let merger = Merger {
+        inputs: job.inputs,
+        options,
+        names: NameStore::default(),
+        table,
+        binaries: Binaries::new(table),
+        traits: Mutex::new(Traits::new(options)),
+        heap: memprof::Merger::new(&options.heap)?,
+    };
+    let kinds = [Kind::Instr, Kind::MemProf];
+    let (_, mut notices) = job.fold(&kinds, || (), |(), index, bytes| merger.add(index, bytes))?;
+    let Merger { names, binaries, traits, heap, .. } = merger;
+    // Dropping the binaries moves their sums into the table.
+    rayon::join(|| drop(binaries), || drop(names));
+    let mut profile = lock(&traits).finish(job.inputs, &mut notices)?;
+    profile.heap = heap.finish(&options.selection, &mut notices)?;
+    Ok(Merged { profile, notices })
+}
+
+/// Drops each name of which no record has run. Its other records stay, so that a compiler can
+/// tell a function that never ran from one that changed.
+fn drop_unreached(profile: &mut InstrProfile) {
+    let mut keep = Vec::with_capacity(profile.functions.len());
+    for records in profile.functions.chunk_by(|a, b| a.name == b.name) {
+        keep.resize(keep.len() + records.len(), records.iter().any(|record| record.has_run()));
+    }
+    let mut keep = keep.into_iter();
+    profile.functions.retain(|_| keep.next() == Some(true));
+}
+
+struct Merger<'a> {
+    inputs: &'a [Input],
+    options: &'a MergeOptions,
+    names: NameStore,
+    table: &'a Table<'a>,
+    binaries: Binaries<'a>,
+    traits: Mutex<Traits<'a>>,
+    heap: memprof::Merger<'a>,
+}
+
+impl Merger<'_> {
+    /// Adds one input. Whatever can fail comes before anything counts.
+    fn add(&self, index: usize, bytes: &[u8]) -> Result<()> {
+        let input = &self.inputs[index];
+        if raw::has_magic(bytes) {
+            return self.add_raw(index, bytes);
+        }
+        let mut profile = if indexed::has_magic(bytes) {
+            let reader = IndexedReader::new(bytes)?;
+            let profile = reader.read_with(&self.names)?;
+            if let Some(section) = reader.heap_section()? {
+                self.heap.add_indexed(input, section)?;
+            }
+            profile
+        } else if Kind::detect(bytes)? == Some(Kind::MemProf) {
+            return self.heap.add(input, bytes);
+        } else {
+            text::read(bytes, &self.names.interner)?
+        };
+        lock(&self.traits).add_profile(index, input, &mut profile);
+        self.table.add_all(profile.functions, Origin::of(index), |mut function| {
+            let overflow = function.scale(input.weight());
+            (function, overflow)
+        });
+        Ok(())
+    }
+
+    fn add_raw(&self, index: usize, bytes: &[u8]) -> Result<()> {
+        let input = &self.inputs[index];
+        let find = |segment: &raw::Segment<'_>| self.binaries.find(segment, &self.names);
+        let mut runs = raw::read_runs(bytes, &self.options.read, find)?;
+        let trace = raw::trace(runs.iter().map(|(_, run)| run), input.weight());
+        for (binary, run) in &mut runs {
+            binary.add(run, Origin::of(index), input.weight());
+        }
+        let mut traits = lock(&self.traits);
+        for (binary, run) in &mut runs {
+            traits.add_run(index, input, binary.as_ref(), run);
+        }
+        traits.traces.add(input, trace.into_iter().collect(), 0);
+        // Dropping a binary may start work on other threads, so no lock may be held then.
+        drop(traits);
+        Ok(())
+    }
+}

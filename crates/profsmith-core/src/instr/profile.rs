@@ -1,0 +1,219 @@
+//! A whole instrumentation profile in memory.
+
+use std::path::PathBuf;
+
+use foldhash::HashMap;
+use rayon::prelude::*;
+
+use super::function::Loss;
+use super::name_blocks::NameStore;
+use super::values::MAX_SITE_VALUES;
+use super::version::Lineage;
+use super::{Flags, Function, IndexedReader, MAX_COUNT, ValueKind, indexed, raw, text};
+use crate::input::{Buffer, Input};
+use crate::memprof::HeapProfile;
+use crate::names::Name;
+use crate::summary::{Summary, SummaryBuilder, SummaryKind};
+use crate::{Notice, NoticeKind, Result};
+
+/// The counters of a program's functions, with all else that an indexed file can hold.
+#[derive(Clone, Debug, Default)]
+pub struct InstrProfile {
+    /// How the program was instrumented.
+    pub flags: Flags,
+    /// The records: in file order after reading, by name and hash after a merge.
+    pub functions: Vec<Function>,
+    /// The names of the vtables that value profiles refer to.
+    pub vtables: Vec<Name>,
+    /// The build ids of the binaries that ran.
+    pub binary_ids: Vec<Vec<u8>>,
+    /// The order in which functions first ran.
+    pub traces: Traces,
+    /// The heap profile that a merge keeps beside the counters.
+    pub heap: Option<HeapProfile>,
+    /// The format that the profile was read from. A merged profile has none.
+    pub format: Option<Format>,
+    pub(super) lineage: Lineage,
+}
+
+/// A file format, with its version.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    /// What an instrumented program writes.
+    Raw(u32),
+    /// What a compiler reads.
+    Indexed(u32),
+    /// What `merge --text` writes.
+    Text,
+}
+
+/// A sample of the runs' temporal traces.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Traces {
+    /// The traces that were kept.
+    pub kept: Vec<Trace>,
+    /// How many traces there were.
+    pub seen: u64,
+}
+
+/// The functions of one run, in the order of their first call.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Trace {
+    /// The [`guid`](crate::names::guid) of each function.
+    pub functions: Vec<u64>,
+    /// How many runs it stands for.
+    pub weight: u64,
+}
+
+/// How to read raw profiles.
+#[derive(Clone, Debug, Default)]
+pub struct ReadOptions {
+    /// Accept a raw profile that ends where its value data should start, and keep its counters.
+    pub allow_missing_values: bool,
+}
+
+/// Finds the names that values and traces refer to.
+pub struct Symbols<'a>(HashMap<u64, &'a Name>);
+
+impl<'a> Symbols<'a> {
+    /// The function or vtable with this [`guid`](crate::names::guid).
+    pub fn get(&self, guid: u64) -> Option<&'a Name> {
+        self.0.get(&guid).copied()
+    }
+}
+
+impl InstrProfile {
+    /// Reads a raw, indexed or text file, which may be compressed.
+    pub fn open(path: impl Into<PathBuf>) -> Result<Self> {
+        Self::load(&Input::open(path)?, &ReadOptions::default())
+    }
+
+    /// Reads an input. Its weight and any heap profile in it play no part.
+    pub fn load(input: &Input, options: &ReadOptions) -> Result<Self> {
+        Self::parse(input.read(&mut Buffer::default())?, options)
+            .map_err(|error| error.in_file(input.path()))
+    }
+
+    /// Reads the bytes of a raw, indexed or text file.
+    pub fn parse(bytes: &[u8], options: &ReadOptions) -> Result<Self> {
+        let names = NameStore::default();
+        if raw::has_magic(bytes) {
+            raw::read(bytes, &names, options)
+        } else if indexed::has_magic(bytes) {
+            IndexedReader::new(bytes)?.read_with(&names)
+        } else {
+            text::read(bytes, &names.interner)
+        }
+    }
+
+    /// The records with this name. [`IndexedReader::find`] gives them without loading the rest.
+    pub fn find<'a>(&'a self, name: &'a [u8]) -> impl Iterator<Item = &'a Function> {
+        self.functions.iter().filter(move |function| *function.name == *name)
+    }
+
+    /// The names of the functions and vtables.
+    pub fn symbols(&self) -> Symbols<'_> {
+        let refers = |function: &Function| function.site_groups().next().is_some();
+        if self.traces.kept.is_empty() && !self.functions.iter().any(refers) {
+            return Symbols(HashMap::default());
+        }
+        let names = self.functions.iter().map(|function| &function.name).chain(&self.vtables);
+        Symbols(names.map(|name| (name.guid(), name)).collect())
+    }
+
+    /// The summary that a compiler finds in the indexed file: of the context-sensitive pass's
+    /// records, or of the others.
+    pub fn summary(&self, context_sensitive: bool, cutoffs: &[u32]) -> Summary {
+        let kind = if context_sensitive { SummaryKind::CsInstr } else { SummaryKind::Instr };
+        let chosen = |function: &&Function| function.has_context_bit() == context_sensitive;
+        Self::summarize(kind, self.functions.iter().filter(chosen), cutoffs)
+    }
+
+    /// The summary of any records.
+    pub fn summarize<'a>(
+        kind: SummaryKind,
+        functions: impl IntoIterator<Item = &'a Function>,
+        cutoffs: &[u32],
+    ) -> Summary {
+        let mut builder = SummaryBuilder::new(kind);
+        for function in functions {
+            if let (None, [entry, others @ ..]) = (function.pseudo(), &*function.counts) {
+                builder.add_function(*entry);
+                builder.add_count(*entry);
+                others.iter().for_each(|&count| builder.add_internal_count(count));
+            }
+        }
+        builder.finish(cutoffs)
+    }
+
+    /// Renames functions, and the call targets and traces that refer to them.
+    pub(super) fn rename(&mut self, new_name: impl Fn(u64) -> Option<Name>) {
+        let new_guid = |guid: &mut u64| *guid = new_name(*guid).map_or(*guid, |name| name.guid());
+        for function in &mut self.functions {
+            if let Some(name) = new_name(function.name.guid()) {
+                function.name = name;
+            }
+            let sites = function.sites_mut(ValueKind::CallTarget);
+            sites
+                .iter_mut()
+                .flat_map(|site| &mut site.0)
+                .for_each(|call| new_guid(&mut call.value));
+        }
+        self.traces.kept.iter_mut().flat_map(|trace| &mut trace.functions).for_each(new_guid);
+    }
+
+    /// Puts the profile in the form that is written: one record for each name and hash, in that
+    /// order, with sites sorted and cut. A merged profile has that form already.
+    pub(super) fn normalize(&mut self, notices: &mut Vec<Notice>) {
+        if !self.functions.is_sorted_by(|a, b| a.cmp_key(b).is_lt()) {
+            self.functions.par_sort_by(Function::cmp_key);
+            self.functions.dedup_by(|record, sum| {
+                let same = record.cmp_key(sum).is_eq();
+                if same {
+                    let name = sum.name.clone();
+                    sum.add(record.clone(), &mut |loss| {
+                        notices.push(loss.notice().in_function(&name))
+                    });
+                }
+                same
+            });
+        }
+        self.functions.iter_mut().for_each(|function| finish_sites(function, |n| notices.push(n)));
+        self.vtables.sort();
+        self.vtables.dedup();
+        self.binary_ids.sort();
+        self.binary_ids.dedup();
+    }
+}
+
+/// Sorts a function's sites, and reports each that had to be cut.
+pub(super) fn finish_sites(function: &mut Function, mut report: impl FnMut(Notice)) {
+    for kind in ValueKind::ALL {
+        for index in 0..function.sites(kind).len() {
+            let cut = function.sites_mut(kind)[index].finish(kind);
+            if !cut.0.is_empty() {
+                let (sites, values, total) = (kind.sites(), cut.0.len(), cut.total_count());
+                let message = format!(
+                    "number {index} of its {sites} is cut to {MAX_SITE_VALUES} values: \
+                     the {values} rarest, with a count of {total} in all, are dropped"
+                );
+                report(Notice::new(NoticeKind::Dropped, message).in_function(&function.name));
+            }
+        }
+    }
+}
+
+impl Loss {
+    pub(super) fn notice(&self) -> Notice {
+        match *self {
+            Self::Overflow => Notice::overflow(MAX_COUNT),
+            Self::Conflict { part, kept, dropped, .. } => Notice::new(
+                NoticeKind::Conflict,
+                format!(
+                    "counter mismatch: records with one hash differ in their {part}; \
+                     {dropped} are dropped and {kept} are kept"
+                ),
+            ),
+        }
+    }
+}

@@ -1,0 +1,206 @@
+//! What all runs of one binary share: its records, decoded and checked.
+
+use std::ops::Range;
+
+use foldhash::HashMap;
+
+use super::segment::{Pointee, RecordFields, Segment};
+use super::targets::Targets;
+use crate::instr::name_blocks::NameStore;
+use crate::instr::version::Lineage;
+use crate::instr::{Flags, Format};
+use crate::names::Name;
+use crate::{Error, Result};
+
+/// Records may share counters, but all together may refer to this many times a section's size,
+/// plus [`SHARING_ALLOWANCE`]. Otherwise a small file could stand for a huge profile.
+const MAX_SHARING: usize = 16;
+const SHARING_ALLOWANCE: usize = 1 << 20;
+
+/// The bytes of a temporal profile's timestamp, which comes before a function's counters.
+const TIMESTAMP_SIZE: usize = 8;
+
+/// One function, and where its data is in each section.
+pub struct Record {
+    pub name: Name,
+    pub hash: u64,
+    /// In counters, without the timestamp.
+    counters: Range<u32>,
+    bitmap: Range<u32>,
+    /// The first of its uniform counters, which are as many as its counters.
+    pub first_uniform: u32,
+    /// The index of its first site among those of all records.
+    pub first_site: u32,
+    pub sites: [u16; 3],
+}
+
+impl Record {
+    pub fn counters(&self) -> Range<usize> {
+        self.counters.start as usize..self.counters.end as usize
+    }
+
+    pub fn bitmap(&self) -> Range<usize> {
+        self.bitmap.start as usize..self.bitmap.end as usize
+    }
+}
+
+pub struct Layout {
+    pub records: Vec<Record>,
+    /// The index and site counts of each record that has value data, packed for a fast walk.
+    pub with_values: Vec<(usize, [u16; 3])>,
+    pub vtables: Vec<Name>,
+    pub lineage: Lineage,
+    pub sizes: Sizes,
+    /// The symbols by address, as in the run that the layout was decoded from.
+    pub(super) targets: Option<Targets>,
+}
+
+/// How many items each kind of sum needs.
+#[derive(Clone, Copy)]
+pub struct Sizes {
+    pub counters: usize,
+    pub bitmap_bytes: usize,
+    pub uniform: usize,
+    pub sites: usize,
+}
+
+impl Layout {
+    pub fn decode(segment: &Segment<'_>, store: &NameStore) -> Result<Self> {
+        let no_records = segment.records.is_empty() && !segment.counters.bytes.is_empty();
+        if no_records || segment.flags.contains(Flags::DEBUG_CORRELATED) {
+            let cause =
+                "this correlated profile has counters but no names, so its binary is needed";
+            return Err(Error::unsupported(cause).at_offset(segment.offset));
+        }
+        let names = store.read_section(segment.names)?;
+        let mut by_guid =
+            HashMap::with_capacity_and_hasher(segment.record_bytes().len(), Default::default());
+        by_guid.extend(names.iter().map(|name| (name.guid(), name)));
+        let mut placer = Placer { segment, referenced: 0, sites: 0 };
+        let mut reader = segment.records;
+        let mut records = Vec::with_capacity(segment.record_bytes().len());
+        while !reader.is_empty() {
+            let offset = reader.offset();
+            let fields = segment.shape.read_record(&mut reader)?;
+            let locate = |error: Error| error.at_offset(offset);
+            let name = *by_guid
+                .get(&fields.guid)
+                .ok_or_else(|| locate(foreign("a record has no name")))?;
+            let record = placer.place(name, &fields, offset - segment.records.offset());
+            records.push(record.map_err(|error| locate(error).in_function(name))?);
+        }
+        Self::new(segment, records, placer.sites, store)
+    }
+
+    fn new(
+        segment: &Segment<'_>,
+        records: Vec<Record>,
+        sites: usize,
+        store: &NameStore,
+    ) -> Result<Self> {
+        let with_values = records.iter().map(|record| record.sites).enumerate();
+        let with_values: Vec<_> = with_values.filter(|(_, sites)| *sites != [0; 3]).collect();
+        let has_symbols = with_values.iter().any(|(_, sites)| sites[0] != 0 || sites[2] != 0);
+        let facts = records.iter().map(|record| (record.hash, !record.bitmap.is_empty()));
+        Ok(Self {
+            lineage: Lineage::of(Format::Raw(segment.shape.version), segment.flags, facts),
+            vtables: store.read_section(segment.vtable_names)?.iter().cloned().collect(),
+            targets: has_symbols.then(|| Targets::read(segment)).transpose()?,
+            sizes: Sizes {
+                counters: segment.counters.bytes.rest().len() / segment.counter_size(),
+                bitmap_bytes: segment.bitmaps.bytes.rest().len(),
+                uniform: segment.uniform.bytes.rest().len() / 8,
+                sites,
+            },
+            records,
+            with_values,
+        })
+    }
+
+    /// The timestamp's offset in the counter section, in a temporal profile.
+    pub(super) fn timestamp_offset(segment: &Segment<'_>, record: &Record) -> usize {
+        record.counters().start * segment.counter_size() - TIMESTAMP_SIZE
+    }
+}
+
+/// An error that objects from another compiler release cause, as their records have another size.
+fn foreign(cause: impl std::fmt::Display) -> Error {
+    Error::malformed(format!(
+        "{cause}; either the file is damaged, or the binary mixes objects from different compiler versions"
+    ))
+}
+
+/// Turns the pointers of records into checked ranges.
+struct Placer<'a> {
+    segment: &'a Segment<'a>,
+    /// The bytes that the records so far refer to.
+    referenced: usize,
+    sites: usize,
+}
+
+impl Placer<'_> {
+    fn place(&mut self, name: &Name, fields: &RecordFields, position: usize) -> Result<Record> {
+        let segment = self.segment;
+        let position = if segment.shape.has_relative_pointers() { position as u64 } else { 0 };
+        let mut range = |section: Pointee<'_>, pointer: u64, count: u32, size: usize, what| {
+            let offset = pointer.wrapping_sub(section.delta).wrapping_add(position);
+            self.range(section, segment.shape.wrap(offset), count, size, what)
+        };
+        let size = segment.counter_size();
+        let timestamp =
+            if segment.flags.contains(Flags::TEMPORAL) { TIMESTAMP_SIZE / size } else { 0 };
+        if fields.counters as usize <= timestamp {
+            return Err(foreign("the number of counters is zero"));
+        }
+        let mut counters =
+            range(segment.counters, fields.counter_pointer, fields.counters, size, "counters")?;
+        counters.start += timestamp as u32;
+        let bitmap =
+            range(segment.bitmaps, fields.bitmap_pointer, fields.bitmap_bytes, 1, "bitmap bytes")?;
+        let uniform = if segment.uniform.bytes.is_empty() { 0 } else { counters.len() as u32 };
+        let uniform =
+            range(segment.uniform, fields.uniform_pointer, uniform, 8, "uniform counters")?;
+        let first_site = self.sites as u32;
+        self.sites += fields.sites.iter().map(|&sites| usize::from(sites)).sum::<usize>();
+        Ok(Record {
+            name: name.clone(),
+            hash: fields.hash,
+            counters,
+            bitmap,
+            first_uniform: uniform.start,
+            first_site,
+            sites: fields.sites,
+        })
+    }
+
+    /// The indexes of `count` items of `size` bytes at `offset` of a section.
+    fn range(
+        &mut self,
+        section: Pointee<'_>,
+        offset: u64,
+        count: u32,
+        size: usize,
+        what: &str,
+    ) -> Result<Range<u32>> {
+        if count == 0 {
+            return Ok(0..0);
+        }
+        let available = section.bytes.rest().len() / size;
+        let start = offset / size as u64;
+        let end = start.saturating_add(count.into());
+        if !offset.is_multiple_of(size as u64) || end > available as u64 {
+            return Err(foreign(format_args!(
+                "its {count} {what} lie outside the {available} of the file"
+            )));
+        }
+        self.referenced += count as usize * size;
+        let stored = self.segment.names.offset() - self.segment.counters.bytes.offset();
+        if self.referenced > MAX_SHARING * stored + SHARING_ALLOWANCE {
+            return Err(Error::limit(format!(
+                "records share their {what} more than {MAX_SHARING} times over"
+            )));
+        }
+        let end = u32::try_from(end).map_err(|_| Error::limit(format!("more than 2^32 {what}")))?;
+        Ok(start as u32..end)
+    }
+}

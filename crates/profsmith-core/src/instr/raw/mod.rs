@@ -1,0 +1,74 @@
+//! Raw profiles, which instrumented programs write.
+//!
+//! Every run of one binary writes the same records and names, apart from load addresses. So a
+//! [`Segment`] only finds the sections; a [`Layout`] decodes what runs share, once; a [`Run`]
+//! checks what is left of one file; and [`Sums`] adds runs up without looking at a record.
+
+mod layout;
+mod pattern;
+mod run;
+mod segment;
+mod sums;
+mod targets;
+
+pub use layout::Layout;
+pub use pattern::Pattern;
+pub use run::Run;
+pub use segment::{Segment, has_magic};
+pub use sums::Sums;
+
+use super::name_blocks::NameStore;
+use super::{Flags, Format, InstrProfile, ReadOptions, Trace};
+use crate::wire::Reader;
+use crate::{Error, Result};
+
+/// Checks every profile that is concatenated in a file, with the layout that `find` gives it.
+pub fn read_runs<'a, L: AsRef<Layout>>(
+    file: &'a [u8],
+    options: &ReadOptions,
+    mut find: impl FnMut(&Segment<'a>) -> Result<L>,
+) -> Result<Vec<(L, Run<'a>)>> {
+    let mut reader = Reader::new(file);
+    let mut runs = Vec::new();
+    while !reader.is_empty() {
+        let segment = Segment::read(&mut reader)?;
+        let layout = find(&segment)?;
+        let run = Run::read(segment, layout.as_ref(), &mut reader, options)?;
+        runs.push((layout, run));
+        reader.skip_zeros();
+    }
+    Ok(runs)
+}
+
+/// The one trace of a process, over all of its binaries.
+pub fn trace<'a>(runs: impl Iterator<Item = &'a Run<'a>>, weight: u64) -> Option<Trace> {
+    let mut calls: Vec<_> = runs.flat_map(|run| &run.first_calls).collect();
+    calls.sort_unstable();
+    let functions: Vec<_> = calls.into_iter().map(|&(_, guid)| guid).collect();
+    (!functions.is_empty()).then_some(Trace { functions, weight })
+}
+
+/// Reads one file, with its records in file order.
+pub fn read(file: &[u8], names: &NameStore, options: &ReadOptions) -> Result<InstrProfile> {
+    let runs = read_runs(file, options, |segment| Layout::decode(segment, names).map(Box::new))?;
+    let mut profile = InstrProfile::default();
+    profile.traces.kept.extend(trace(runs.iter().map(|(_, run)| run), 1));
+    profile.traces.seen = profile.traces.kept.len() as u64;
+    for (layout, mut run) in runs {
+        let flags = run.segment.flags.without(Flags::DEBUG_CORRELATED);
+        if !profile.functions.is_empty() && flags.meaning() != profile.flags.meaning() {
+            let (this, first) = (flags.meaning(), profile.flags.meaning());
+            let cause = format!("a profile with {this} counters follows one with {first} counters");
+            return Err(Error::incompatible(cause).at_offset(run.segment.offset));
+        }
+        profile.flags = profile.flags | flags;
+        profile.format.get_or_insert(Format::Raw(run.segment.shape.version));
+        profile.lineage.join(layout.lineage);
+        profile.vtables.extend_from_slice(&layout.vtables);
+        profile.binary_ids.append(&mut run.binary_ids);
+        let mut sums = Sums::new(&layout);
+        sums.add(&mut run, 1);
+        profile.functions.extend(layout.records.iter().map(|record| sums.function(record).0));
+    }
+    Ok(profile)
+}

@@ -1,0 +1,192 @@
+//! Reads the text format.
+
+use bstr::ByteSlice;
+
+use super::{DIRECTIVES, TRACES_DIRECTIVE, UNKNOWN_SYMBOL};
+use crate::instr::version::Lineage;
+use crate::instr::{Flags, Format, Function, InstrProfile, Site, Trace, ValueCount, ValueKind};
+use crate::names::Interner;
+use crate::wire::text::{Lines, expected, parse_decimal, parse_radix};
+use crate::{Error, Result};
+
+pub fn read(text: &[u8], names: &Interner) -> Result<InstrProfile> {
+    let mut parser =
+        Parser { lines: Lines::new(text)?, line: None, names, profile: InstrProfile::default() };
+    parser.advance();
+    parser.read_all().map_err(|error| error.at_line(parser.lines.number()))?;
+    let mut profile = parser.profile;
+    let facts = profile.functions.iter().map(|f| (f.hash, !f.bitmap().is_empty()));
+    profile.lineage = Lineage::of(Format::Text, profile.flags, facts);
+    profile.format = Some(Format::Text);
+    Ok(profile)
+}
+
+/// A number in C's notation, as hashes and bitmaps have.
+fn parse_prefixed(text: &[u8]) -> Option<u64> {
+    match text {
+        [b'0', b'x' | b'X', digits @ ..] => parse_radix(digits, 16),
+        [b'0', b'b' | b'B', digits @ ..] => parse_radix(digits, 2),
+        [b'0', b'o', digits @ ..] => parse_radix(digits, 8),
+        [b'0', ..] => parse_radix(text, 8),
+        _ => parse_decimal(text),
+    }
+}
+
+struct Parser<'a> {
+    lines: Lines<'a>,
+    /// The line to read next, which an error refers to.
+    line: Option<&'a [u8]>,
+    names: &'a Interner,
+    profile: InstrProfile,
+}
+
+impl<'a> Parser<'a> {
+    #[inline]
+    fn advance(&mut self) {
+        self.line = self.lines.find(|line| line[0] != b'#');
+    }
+
+    /// Consumes the line, if `parse` takes it.
+    #[inline]
+    fn accept<T>(&mut self, parse: impl FnOnce(&'a [u8]) -> Option<T>) -> Option<T> {
+        let value = parse(self.line?.trim_ascii_start())?;
+        self.advance();
+        Some(value)
+    }
+
+    #[inline]
+    fn expect<T>(&mut self, what: &str, parse: impl FnOnce(&'a [u8]) -> Option<T>) -> Result<T> {
+        self.accept(parse).ok_or_else(|| match self.line {
+            Some(line) => expected(what, line),
+            None => Error::truncated(format!("expected {what}, found the end of the file")),
+        })
+    }
+
+    /// Reads `count` items of at least a line each.
+    fn repeat<T>(
+        &mut self,
+        count: u64,
+        mut read: impl FnMut(&mut Self) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let mut items =
+            Vec::with_capacity(count.min(self.lines.rest().len() as u64 / 2 + 2) as usize);
+        for _ in 0..count {
+            items.push(read(self)?);
+        }
+        Ok(items)
+    }
+
+    fn read_all(&mut self) -> Result<()> {
+        self.read_directives()?;
+        while let Some(line) = self.line {
+            if line.contains(&0) {
+                return Err(expected("a function's name", line));
+            }
+            let name = self.names.intern(line);
+            self.advance();
+            let mut function = Function::new(name, 0, []);
+            self.read_function(&mut function).map_err(|error| error.in_function(&function.name))?;
+            self.profile.functions.push(function);
+        }
+        Ok(())
+    }
+
+    fn read_directives(&mut self) -> Result<()> {
+        let mut front_end = false;
+        while let Some(line @ [b':', word @ ..]) = self.line {
+            let is = |name: &str| word.eq_ignore_ascii_case(name.as_bytes());
+            let mut flags = self.profile.flags;
+            match DIRECTIVES.iter().find(|(_, name, _)| is(name)) {
+                Some(&(flag, ..)) => flags = flags | flag,
+                None if is("fe") => front_end = true,
+                None if is("ir") => flags = flags | Flags::IR,
+                None if is("csir") => flags = flags | Flags::IR | Flags::CONTEXT_SENSITIVE,
+                None if is("not_entry_first") => flags = flags.without(Flags::ENTRY_FIRST),
+                None if is(TRACES_DIRECTIVE) => flags = flags | Flags::TEMPORAL,
+                None => return Err(expected("a directive such as :ir or :fe", line)),
+            }
+            if front_end && flags.contains(Flags::IR) {
+                return Err(Error::malformed("a profile cannot be both front-end and IR"));
+            }
+            self.profile.flags = flags;
+            self.advance();
+            if is(TRACES_DIRECTIVE) {
+                self.read_traces()?;
+            }
+        }
+        Ok(())
+    }
+
+    fn read_traces(&mut self) -> Result<()> {
+        let count = self.expect("the number of traces", parse_prefixed)?;
+        let seen = self.expect("the number of traces seen", parse_prefixed)?;
+        let names = self.names;
+        let kept = self.repeat(count, |parser| {
+            let weight = parser.expect("a trace's weight", parse_prefixed)?;
+            let line = parser.expect("a trace", Some)?;
+            let functions =
+                line.split_str(",").map(<[u8]>::trim_ascii).filter(|name| !name.is_empty());
+            Ok(Trace {
+                weight,
+                functions: functions.map(|name| names.intern(name).guid()).collect(),
+            })
+        })?;
+        self.profile.traces.kept.extend(kept);
+        self.profile.traces.seen = self.profile.traces.seen.saturating_add(seen);
+        Ok(())
+    }
+
+    fn read_function(&mut self, function: &mut Function) -> Result<()> {
+        function.hash = self.expect("the function's hash, a 64-bit number", parse_prefixed)?;
+        let positive = |line| parse_decimal(line).filter(|&count| count != 0);
+        let counters = self.expect("the number of counters, above zero", positive)?;
+        function.counts = self
+            .repeat(counters, |p| p.expect("a count of at most 64 bits", parse_decimal))?
+            .into();
+        // Swift's names also start with a dollar sign.
+        if let Some(size) =
+            self.accept(|line| parse_prefixed(line.strip_prefix(b"$")?.trim_ascii()))
+        {
+            let byte = |line| u8::try_from(parse_prefixed(line)?).ok();
+            function.set_bitmap(self.repeat(size, |parser| parser.expect("a bitmap byte", byte))?);
+        }
+        if self.line.is_some_and(|line| parse_decimal(line.trim_ascii_start()).is_some()) {
+            let known = |line| parse_decimal(line).filter(|kinds| (1..=3).contains(kinds));
+            for _ in 0..self.expect("the number of value kinds, 1 to 3", known)? {
+                self.read_sites(function)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn read_sites(&mut self, function: &mut Function) -> Result<()> {
+        let unseen = |line| {
+            ValueKind::from_number(parse_decimal(line)?)
+                .filter(|&kind| function.sites(kind).is_empty())
+        };
+        let kind = self.expect("a value kind, 0 to 2, once each", unseen)?;
+        let count = self.expect("the number of value sites", parse_decimal)?;
+        let sites = self.repeat(count, |parser| {
+            let values = parser.expect("the number of values at a site", parse_decimal)?;
+            parser.repeat(values, |parser| parser.read_value(kind)).map(Site)
+        })?;
+        function.set_sites(kind, sites);
+        Ok(())
+    }
+
+    fn read_value(&mut self, kind: ValueKind) -> Result<ValueCount> {
+        let (names, mut vtable) = (self.names, None);
+        let entry = self.expect("VALUE:COUNT", |line| {
+            let (value, count) = line.rsplit_once_str(":")?;
+            let value = match kind {
+                ValueKind::MemOpSize => parse_decimal(value)?,
+                _ if value == UNKNOWN_SYMBOL => 0,
+                ValueKind::CallTarget => names.intern(value).guid(),
+                ValueKind::VTable => vtable.insert(names.intern(value)).guid(),
+            };
+            Some(ValueCount { value, count: parse_decimal(count.trim_ascii_start())? })
+        })?;
+        self.profile.vtables.extend(vtable);
+        Ok(entry)
+    }
+}

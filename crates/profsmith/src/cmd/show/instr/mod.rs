@@ -1,0 +1,139 @@
+//! `show` for instrumentation profiles.
+
+mod json;
+mod text;
+
+use std::cmp::Reverse;
+use std::mem::ManuallyDrop;
+
+use anyhow::{Result, bail};
+use profsmith_core::input::Input;
+use profsmith_core::instr::{Flags, Function, InstrProfile};
+use profsmith_core::summary::{CUTOFF_SCALE, DEFAULT_CUTOFFS, Summary, SummaryKind};
+
+use super::Format;
+use crate::cmd::raw_options::RawOptions;
+use crate::output;
+
+#[derive(clap::Args)]
+#[group(skip)]
+#[command(next_help_heading = crate::cmd::heading::INSTR)]
+pub struct Args {
+    /// Print the counters of the chosen functions
+    #[arg(long)]
+    counts: bool,
+    /// Print their indirect call targets
+    #[arg(long)]
+    ic_targets: bool,
+    /// Print the sizes of their memory operations
+    #[arg(long)]
+    memop_sizes: bool,
+    /// Print their vtables
+    #[arg(long)]
+    show_vtables: bool,
+    /// Print them in the text format
+    #[arg(long)]
+    text: bool,
+    /// Print only the names of the functions that ran
+    #[arg(long)]
+    covered: bool,
+    /// Use the records of the context-sensitive pass, not the others
+    #[arg(long)]
+    showcs: bool,
+    /// Leave out functions whose largest count is below N
+    #[arg(long, value_name = "N", default_value_t = 0, hide_default_value = true)]
+    value_cutoff: u64,
+    /// List the functions below --value-cutoff instead
+    #[arg(long)]
+    list_below_cutoff: bool,
+    /// The shares, per million, that --detailed-summary describes
+    #[arg(long, value_name = "N,...", value_delimiter = ',')]
+    #[arg(value_parser = clap::value_parser!(u32).range(..i64::from(CUTOFF_SCALE)))]
+    detailed_summary_cutoffs: Vec<u32>,
+    /// Print the build ids of the binaries that ran
+    #[arg(long)]
+    binary_ids: bool,
+    /// Print the format's version
+    #[arg(long)]
+    profile_version: bool,
+    /// Print the temporal traces
+    #[arg(long)]
+    temporal_profile_traces: bool,
+    #[command(flatten)]
+    raw: RawOptions,
+}
+
+/// A profile as the options see it.
+struct View<'a> {
+    args: &'a super::Args,
+    own: &'a Args,
+    profile: &'a InstrProfile,
+    /// The records of the chosen pass, in file order.
+    functions: Vec<&'a Function>,
+}
+
+impl<'a> View<'a> {
+    fn is_ir(&self) -> bool {
+        self.profile.flags.contains(Flags::IR)
+    }
+
+    /// Whether `--all-functions` or `--function` asks for a function.
+    fn is_chosen(&self, function: &Function) -> bool {
+        let contains =
+            |name: &[u8], part: &str| memchr::memmem::find(name, part.as_bytes()).is_some();
+        self.args.all_functions
+            || self.args.function.as_deref().is_some_and(|part| {
+                !part.is_empty()
+                    && (contains(&function.name, part)
+                        || contains(&self.args.display_name(&function.name), part))
+            })
+    }
+
+    fn is_below_cutoff(&self, function: &Function) -> bool {
+        function.pseudo().is_none() && function.max_count() < self.own.value_cutoff
+    }
+
+    fn summarize<'f>(&self, functions: impl IntoIterator<Item = &'f Function>) -> Summary {
+        let kind = if self.own.showcs { SummaryKind::CsInstr } else { SummaryKind::Instr };
+        let given = &self.own.detailed_summary_cutoffs[..];
+        InstrProfile::summarize(
+            kind,
+            functions,
+            if given.is_empty() { &DEFAULT_CUTOFFS } else { given },
+        )
+    }
+
+    /// The functions with their largest counts, largest first, if any option lists them.
+    fn ranking(&self) -> Vec<(&'a Function, u64)> {
+        if self.own.list_below_cutoff || (self.args.topn == 0 && !self.args.hot_func_list) {
+            return Vec::new();
+        }
+        let counted =
+            self.functions.iter().filter(|f| f.pseudo().is_none() && !self.is_below_cutoff(f));
+        let mut ranking: Vec<_> =
+            counted.map(|&function| (function, function.max_count())).collect();
+        ranking.sort_by_key(|&(_, max_count)| Reverse(max_count));
+        ranking
+    }
+}
+
+pub fn run(args: &super::Args, input: &Input) -> Result<()> {
+    let own = &args.instr;
+    // The process ends next, which frees a large profile faster than dropping it.
+    let profile = ManuallyDrop::new(InstrProfile::load(input, &own.raw.read_options()?)?);
+    let is_ir = profile.flags.contains(Flags::IR);
+    let functions =
+        profile.functions.iter().filter(|f| !is_ir || f.has_context_bit() == own.showcs);
+    let view = View { args, own, profile: &profile, functions: functions.collect() };
+    match args.format() {
+        Format::Text => output::write(&args.output, |out| view.write_text(out)),
+        Format::Json => output::write_json(&args.output, &view.to_json()),
+        Format::Yaml => {
+            bail!("YAML is only for heap profiles; give --memory or --show-format=json")
+        }
+    }
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}

@@ -1,0 +1,1 @@
+//! A function order for a fast start, from temporal traces.

@@ -1,0 +1,1 @@
+//! How similar two instrumentation profiles are.

@@ -1,0 +1,1 @@
+//! Corrects an instrumentation profile with a sample profile.

@@ -4,6 +4,7 @@ pub mod hash_table;
 mod reader;
 mod sharded;
 pub mod text;
+pub mod yaml;
 pub mod zlib;
 
 use std::io::{self, Write};

@@ -1,12 +1,25 @@
-//! Merging bolt profiles.
+//! Merging BOLT profiles.
 
 use anyhow::{Result, bail};
+use profsmith_core::bolt::{self, MergeOptions};
 
 #[derive(clap::Args)]
 #[group(skip)]
 #[command(next_help_heading = crate::cmd::heading::BOLT)]
-pub struct Args {}
+pub struct Args {
+    /// Where YAML inputs differ in a function's code, keep only the version with the most blocks
+    #[arg(long)]
+    one_version: bool,
+}
 
-pub fn run(_: &super::Args, _: super::Context<'_>) -> Result<()> {
-    bail!("not available in this build")
+pub fn run(args: &super::Args, mut context: super::Context<'_>) -> Result<()> {
+    if args.binary || args.extbinary {
+        bail!("--binary and --extbinary do not apply to BOLT profiles, which are always text");
+    }
+    if args.target_llvm.is_some() {
+        bail!("--target-llvm does not apply to BOLT profiles; give it to `profsmith retarget`");
+    }
+    let options = MergeOptions { selection: args.selection()?, one_version: args.bolt.one_version };
+    let profile = context.merge(|job| bolt::merge(job, &options))?;
+    context.write_text(|out| profile.write(out))
 }

@@ -1,0 +1,76 @@
+"""BOLT profiles: merging beside merge-fdata, and retargeting beside llvm-bolt."""
+
+import json
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from harness import Bench, Case, Cases, output_of
+
+BOLT = Path(os.environ.get("LLVM", "/usr/lib/llvm-22/bin"))
+
+
+def workload(bench: Bench) -> Path:
+    return bench.workload("bolt.sh", "bolt", "new.yaml")
+
+
+def totals(bench: Bench, profile: Path) -> dict[str, int]:
+    shown = json.loads(output_of([bench.profsmith, "show", "--json", profile]))
+    return {name: int(count) for name, count in shown["totals"].items()}
+
+
+def merge(kind: str, min_speedup: float) -> Callable[[Bench], Case]:
+    def case(bench: Bench) -> Case:
+        inputs = sorted((workload(bench) / kind).iterdir())
+        ours, theirs = bench.scratch / "ours.out", bench.scratch / "theirs.out"
+
+        def agree() -> bool:
+            if kind == "fdata":
+                lines = [sorted(path.read_bytes().splitlines()) for path in (ours, theirs)]
+                return lines[0] == lines[1]
+            # merge-fdata loses calls, so those are not compared.
+            first, second = totals(bench, ours), totals(bench, theirs)
+            return all(first[name] == second[name] for name in ("executions", "branches"))
+
+        return Case(
+            [bench.profsmith, "merge", *inputs],
+            [BOLT / "merge-fdata", *inputs],
+            agree,
+            inputs,
+            min_speedup=min_speedup,
+            max_memory_share=1,
+        )
+
+    return case
+
+
+def retarget(build: str) -> Callable[[Bench], Case]:
+    def case(bench: Bench) -> Case:
+        binary, profile = workload(bench) / build, workload(bench) / "all.yaml"
+        ours, attached = bench.scratch / "ours.yaml", bench.scratch / "attached.yaml"
+        llvm_bolt: list[str | Path] = [BOLT / "llvm-bolt", binary, "-o", os.devnull]
+
+        def agree() -> bool:
+            output_of([*llvm_bolt, "-data", ours, "-w", attached])
+            share = totals(bench, attached)["branches"] / totals(bench, profile)["branches"]
+            return 0.95 <= share <= 1.05
+
+        repair = ["--match-profile-with-function-hash", "--infer-stale-profile"]
+        return Case(
+            [bench.profsmith, "retarget", "--binary", binary, profile, "-o", ours],
+            [*llvm_bolt, "-data", profile, *repair, "-w", bench.scratch / "theirs.yaml"],
+            agree,
+            [binary, profile],
+            min_speedup=10,
+            max_memory_share=1 / 3,
+        )
+
+    return case
+
+
+CASES: Cases = {
+    "merge-fdata": merge("fdata", 2),
+    "merge-yaml": merge("yaml", 20),
+    "retarget-release": retarget("rg-new"),
+    "retarget-inlining": retarget("rg-flag"),
+}

@@ -1,0 +1,164 @@
+//! Splits fdata into records. Names are most of its bytes, and mostly repeat the one before.
+
+use bstr::{ByteSlice, join};
+use foldhash::fast::RandomState;
+use indexmap::IndexSet;
+
+use super::{Header, Location, Record};
+use crate::wire::text::{expected, parse_radix, without_bom};
+use crate::{Error, Result};
+
+/// Names as they are written, with their escapes.
+pub type Names = IndexSet<Box<[u8]>, RandomState>;
+
+/// Checks a file, handing each record to `visit`.
+pub fn parse(text: &[u8], names: &mut Names, visit: impl FnMut(Record)) -> Result<Header> {
+    let text = without_bom(text)?;
+    let mut parser = Parser { rest: text, names, header: Header::default(), last: (b"", 0) };
+    match parser.lines(visit) {
+        Ok(()) => Ok(parser.header),
+        Err(error) => {
+            let read = &text[..text.len() - parser.rest.len()];
+            Err(error.at_line(read.find_iter("\n").count() + 1))
+        }
+    }
+}
+
+struct Parser<'a> {
+    rest: &'a [u8],
+    names: &'a mut Names,
+    header: Header,
+    /// The name, and the space after it, that the last record started with; and its index.
+    last: (&'a [u8], u32),
+}
+
+impl<'a> Parser<'a> {
+    fn lines(&mut self, mut visit: impl FnMut(Record)) -> Result<()> {
+        let mut in_header = true;
+        while let Some(first) = self.rest.first() {
+            if first.is_ascii_digit() {
+                in_header = false;
+                visit(self.record()?);
+            } else if in_header {
+                self.header_line()?;
+            }
+            self.end_line()?;
+        }
+        Ok(())
+    }
+
+    fn line(&self) -> &'a [u8] {
+        self.rest.lines().next().unwrap_or_default()
+    }
+
+    fn header_line(&mut self) -> Result<()> {
+        let line = self.line();
+        let mut words = line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
+        match words.next() {
+            None => {}
+            Some(b"boltedcollection") if words.next().is_none() => self.header.bolted = true,
+            Some(b"no_lbr") if self.header.sample_events.is_none() => {
+                let mut events: Vec<_> = words.collect();
+                events.sort_unstable();
+                self.header.sample_events = Some(join(" ", events));
+            }
+            Some(_) => return Err(expected("a record, `no_lbr` or `boltedcollection`", line)),
+        }
+        self.rest = &self.rest[line.len()..];
+        Ok(())
+    }
+
+    #[inline]
+    fn end_line(&mut self) -> Result<()> {
+        loop {
+            match self.rest {
+                [b'\n', rest @ ..] => break self.rest = rest,
+                [b' ' | b'\t' | b'\r', rest @ ..] => self.rest = rest,
+                _ => return Err(self.unexpected("a record on a line of its own")),
+            }
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn unexpected(&self, wanted: &str) -> Error {
+        if self.rest.contains(&b'\n') {
+            return expected(wanted, self.line());
+        }
+        // A file that is cut inside a count has no other sign of it.
+        Error::truncated("the last line has no line break at its end")
+    }
+
+    #[inline]
+    fn record(&mut self) -> Result<Record> {
+        let from = self.location(true)?;
+        let (mut to, mut mispredicted) = (from, 0);
+        if from.is_memory() || self.header.sample_events.is_none() {
+            to = self.location(false)?;
+            if from.is_memory() != to.is_memory() {
+                return Err(Error::malformed("only one of the two locations is of a memory kind"));
+            }
+            if !from.is_memory() {
+                mispredicted = self.field(10, "a count of mispredictions, then a count")?;
+            }
+        }
+        Ok(Record { from, to, mispredicted, count: self.number(10, "a count of at most 64 bits")? })
+    }
+
+    #[inline(always)]
+    fn location(&mut self, starts_record: bool) -> Result<Location> {
+        let [kind @ b'0'..=b'5', b' ', rest @ ..] = self.rest else {
+            return Err(self.unexpected("a location that starts with a kind from 0 to 5"));
+        };
+        self.rest = rest;
+        let mut found = self.last;
+        if found.0.is_empty() || !rest.starts_with(found.0) {
+            found = self.other_name()?;
+            if starts_record {
+                self.last = found;
+            }
+        }
+        self.rest = &rest[found.0.len()..];
+        let offset = self.field(16, "a hexadecimal offset, then the rest of the record")?;
+        Ok(Location { name: found.1, offset, kind: kind - b'0' })
+    }
+
+    fn other_name(&mut self) -> Result<(&'a [u8], u32)> {
+        let mut length = 0;
+        loop {
+            let rest = &self.rest[length..];
+            length += memchr::memchr3(b' ', b'\\', b'\n', rest).unwrap_or(rest.len());
+            match self.rest[length..] {
+                [b' ', ..] if length > 0 => break,
+                [b'\\', escaped, ..] if escaped != b'\n' => length += 2,
+                _ => return Err(self.unexpected("a name, then an offset")),
+            }
+        }
+        let name = &self.rest[..length];
+        let known = self.names.get_index_of(name);
+        let index = known.unwrap_or_else(|| self.names.insert_full(name.into()).0);
+        Ok((&self.rest[..=length], index as u32))
+    }
+
+    /// A number and the space after it.
+    #[inline(always)]
+    fn field(&mut self, radix: u32, what: &str) -> Result<u64> {
+        let start = self.rest;
+        let number = self.number(radix, what)?;
+        let [b' ', rest @ ..] = self.rest else {
+            self.rest = start;
+            return Err(self.unexpected(what));
+        };
+        self.rest = rest;
+        Ok(number)
+    }
+
+    #[inline(always)]
+    fn number(&mut self, radix: u32, what: &str) -> Result<u64> {
+        let (digits, rest) =
+            self.rest.split_at(self.rest.iter().take_while(|&&b| b > b' ').count());
+        let number = parse_radix(digits, radix).ok_or_else(|| self.unexpected(what))?;
+        self.rest = rest;
+        Ok(number)
+    }
+}

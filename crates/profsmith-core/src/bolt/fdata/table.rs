@@ -1,0 +1,181 @@
+//! Adding up fdata records.
+
+use std::hash::BuildHasher;
+
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
+use rayon::prelude::*;
+
+use super::parse::{Names, parse};
+use super::{Header, Location, Profile, Record, unescape};
+use crate::bolt::MergeOptions;
+use crate::bolt::merge::{describe_events, require_same, saturate};
+use crate::input::Input;
+use crate::{Notice, Result};
+
+/// What BOLT calls an address outside every function.
+const NO_SYMBOL: &[u8] = b"[unknown]";
+
+/// The sum of the inputs that one thread has read.
+#[derive(Default)]
+pub struct Table {
+    names: Names,
+    records: Vec<Record>,
+    /// Indices into `records`, by their locations.
+    index: HashTable<u32>,
+    hasher: RandomState,
+    /// The counts of the input being read, which are added once all of it is known to be good.
+    pending: Vec<(u32, u64, u64)>,
+    headers: Vec<(usize, Header)>,
+}
+
+impl Record {
+    fn add(&mut self, count: u64, mispredicted: u64) {
+        self.count = self.count.saturating_add(count);
+        self.mispredicted = self.mispredicted.saturating_add(mispredicted);
+    }
+
+    fn has_locations_of(&self, other: &Self) -> bool {
+        self.from == other.from && self.to == other.to
+    }
+}
+
+impl Table {
+    pub fn add(&mut self, text: &[u8], input: usize, weight: u64) -> Result<()> {
+        let Self { names, records, index, hasher, pending, .. } = self;
+        let hash = |Record { from, to, .. }: &Record| {
+            hasher.hash_one((from.name, to.name, from.offset, to.offset))
+        };
+        let (known, mut at) = (records.len(), 0);
+        pending.clear();
+        let parsed = parse(text, names, |record| {
+            // Runs of one program list their records in much the same order.
+            at += 1;
+            if !records.get(at as usize).is_some_and(|next| next.has_locations_of(&record)) {
+                let entry = index.entry(
+                    hash(&record),
+                    |&at| records[at as usize].has_locations_of(&record),
+                    |&at| hash(&records[at as usize]),
+                );
+                at = *entry.or_insert(records.len() as u32).get();
+                if at as usize == records.len() {
+                    records.push(Record { count: 0, mispredicted: 0, ..record });
+                }
+            }
+            pending.push((at, record.count, record.mispredicted));
+        });
+        let header = parsed.inspect_err(|_| {
+            records.truncate(known);
+            index.retain(|at| (*at as usize) < known);
+        })?;
+        for &(at, count, mispredicted) in &*pending {
+            records[at as usize]
+                .add(count.saturating_mul(weight), mispredicted.saturating_mul(weight));
+        }
+        self.headers.push((input, header));
+        Ok(())
+    }
+
+    pub fn first_input(&self) -> Option<usize> {
+        self.headers.first().map(|&(input, _)| input)
+    }
+
+    /// The profile of the only input.
+    pub fn into_profile(mut self) -> Profile {
+        let header = self.headers.pop().unwrap_or_default().1;
+        combine(header, vec![self], &MergeOptions::default())
+    }
+
+    pub fn finish(
+        mut tables: Vec<Self>,
+        inputs: &[Input],
+        options: &MergeOptions,
+        notices: &mut Vec<Notice>,
+    ) -> Result<Profile> {
+        let headers = tables.iter_mut().flat_map(|table| table.headers.drain(..)).collect();
+        let mut profile = combine(common_header(headers, inputs)?, tables, options);
+        for Record { from, count, mispredicted, .. } in &mut profile.records {
+            saturate(
+                [count, mispredicted].into_iter(),
+                &profile.names[from.name as usize],
+                notices,
+            );
+        }
+        Ok(profile)
+    }
+}
+
+fn common_header(mut headers: Vec<(usize, Header)>, inputs: &[Input]) -> Result<Header> {
+    headers.sort_by_key(|&(input, _)| input);
+    let with = |has, line| Some(format!("{} `{line}` line", if has { "a" } else { "no" }));
+    require_same(&headers, inputs, |header| with(header.sample_events.is_some(), "no_lbr"))?;
+    require_same(&headers, inputs, |header| with(header.bolted, "boltedcollection"))?;
+    require_same(&headers, inputs, |header| describe_events(header.sample_events.as_ref()?))?;
+    let headers = headers.into_iter().map(|(_, header)| header);
+    Ok(headers.max_by(|a, b| a.sample_events.cmp(&b.sample_events)).unwrap_or_default())
+}
+
+/// Puts the records of all tables under one sorted list of names, and adds up the equal ones.
+fn combine(header: Header, tables: Vec<Table>, options: &MergeOptions) -> Profile {
+    let mut names = indexmap::IndexSet::<_, RandomState>::from_iter([NO_SYMBOL.to_vec()]);
+    let mut records = Vec::new();
+    for Table { names: own_names, records: mut own, .. } in tables {
+        let new_names = own_names.into_iter().map(|escaped| {
+            let mut name = unescape(&escaped);
+            options.rename(&mut name);
+            let is_kept = options.selection.keeps(&name);
+            (names.insert_full(name).0 as u32, is_kept)
+        });
+        let new_names: Vec<_> = new_names.collect();
+        let has_filter = options.selection.patterns() != [None, None];
+        own.retain_mut(|record| {
+            let kept = [&mut record.from, &mut record.to].map(|location| {
+                let (name, is_kept) = new_names[location.name as usize];
+                location.name = name;
+                is_kept && location.is_symbol()
+            });
+            !has_filter || filter(record, kept)
+        });
+        if records.is_empty() { records = own } else { records.append(&mut own) }
+    }
+    let names = sort_names(names.into_iter().collect(), &mut records);
+    records.par_sort_unstable_by_key(|record| (record.from.is_memory(), record.from, record.to));
+    records.dedup_by(|next, first| {
+        let is_same = first.has_locations_of(next);
+        if is_same {
+            first.add(next.count, next.mispredicted);
+        }
+        is_same
+    });
+    Profile { header, names, records }
+}
+
+/// Whether a record stays. A call between a kept and a dropped function still counts for the
+/// kept one, so its other end becomes unknown.
+fn filter(record: &mut Record, kept: [bool; 2]) -> bool {
+    const UNKNOWN: Location = Location { name: 0, offset: 0, kind: 0 };
+    match kept {
+        [from, _] if record.from.is_memory() => return from,
+        [false, false] => return false,
+        [false, true] if record.from.is_symbol() => record.from = UNKNOWN,
+        [true, false] if record.to.is_symbol() => record.to = UNKNOWN,
+        _ => {}
+    }
+    true
+}
+
+/// The names that `records` use, sorted. The records are renumbered to match.
+fn sort_names(mut names: Vec<Vec<u8>>, records: &mut [Record]) -> Vec<Vec<u8>> {
+    let mut is_used = vec![false; names.len()];
+    for location in records.iter().flat_map(|record| [record.from, record.to]) {
+        is_used[location.name as usize] = true;
+    }
+    let mut order: Vec<_> = (0..names.len()).filter(|&at| is_used[at]).collect();
+    order.sort_unstable_by_key(|&at| &names[at]);
+    let mut ranks = vec![0; names.len()];
+    order.iter().zip(0..).for_each(|(&at, rank)| ranks[at] = rank);
+    for location in records.iter_mut().flat_map(|record| [&mut record.from, &mut record.to]) {
+        location.name = ranks[location.name as usize];
+    }
+    order.into_iter().map(|at| std::mem::take(&mut names[at])).collect()
+}

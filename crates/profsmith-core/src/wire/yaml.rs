@@ -1,0 +1,230 @@
+//! YAML, read straight into a model and written in LLVM's layout.
+//!
+//! A [`Document`] pulls its values from a [`Source`]. A quick scanner serves the layout that LLVM
+//! writes. Whatever it does not take, errors included, goes to a complete parser.
+
+mod events;
+mod scanner;
+
+use std::borrow::Cow;
+use std::io::Write;
+
+use bstr::ByteSlice;
+
+use super::text::{expected, parse_radix, without_bom};
+use crate::Result;
+
+/// What can be read from one YAML document. It may be asked to read the same text twice.
+pub trait Document: Sized {
+    fn read<'a>(source: &mut impl Source<'a>) -> Result<Self>;
+}
+
+/// Reads a file of one document. Errors get the line that was being read.
+pub fn read<D: Document>(text: &[u8]) -> Result<D> {
+    let text = without_bom(text)?;
+    scanner::read(text).or_else(|_| events::read(text))
+}
+
+/// The next value of a document. Each method consumes one value.
+pub trait Source<'a>: Sized {
+    /// Calls `entry` with each key. It must consume the key's value.
+    fn mapping(&mut self, entry: impl FnMut(&mut Self, &[u8]) -> Result<()>) -> Result<()>;
+
+    /// Calls `item` for each item, which it must consume.
+    fn sequence(&mut self, item: impl FnMut(&mut Self) -> Result<()>) -> Result<()>;
+
+    fn scalar(&mut self) -> Result<Cow<'a, [u8]>>;
+
+    /// Passes over a value of any shape.
+    fn skip(&mut self) -> Result<()>;
+
+    fn u64(&mut self) -> Result<u64> {
+        let text = self.scalar()?;
+        parse_number(&text).ok_or_else(|| expected("an unsigned number of at most 64 bits", &text))
+    }
+
+    #[inline]
+    fn u32(&mut self) -> Result<u32> {
+        let number = self.u64()?;
+        u32::try_from(number)
+            .map_err(|_| expected("a number of at most 32 bits", number.to_string().as_bytes()))
+    }
+
+    fn boolean(&mut self) -> Result<bool> {
+        let text = self.scalar()?;
+        parse_boolean(&text).ok_or_else(|| expected("true or false", &text))
+    }
+
+    #[inline]
+    fn list<T>(&mut self, mut item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+        let mut items = Vec::new();
+        self.sequence(|source| item(source).map(|item| items.push(item)))?;
+        Ok(items)
+    }
+}
+
+/// Reads a mapping with known keys, refusing one that is missing or repeated.
+///
+/// ```text
+/// read_fields!(source, "a call", required { "cnt" => count = source.u64()? }
+///     optional { "mis" => missed = source.u64()? } other(key) => source.skip()?);
+/// ```
+macro_rules! read_fields {
+    ($source:ident, $what:literal,
+     required { $($required:literal => $read_required:expr),* $(,)? }
+     optional { $($optional:literal => $read_optional:expr),* $(,)? }
+     other($key:ident) => $other:expr) => {{
+        let mut seen = 0u32;
+        $source.mapping(|$source, $key| {
+            let mut bit = 1;
+            $crate::wire::yaml::read_fields!(@try $key seen bit
+                $($required => $read_required,)* $($optional => $read_optional,)*);
+            $other;
+            Ok(())
+        })?;
+        let required: &[&str] = &[$($required),*];
+        if let Some(key) = required.get(seen.trailing_ones() as usize) {
+            return Err($crate::Error::malformed(format!("{} lacks the key `{key}`", $what)));
+        }
+    }};
+    (@try $key:ident $seen:ident $bit:ident $($name:literal => $read:expr,)*) => {$(
+        if $key == $name.as_bytes() {
+            if $seen & $bit != 0 {
+                return Err($crate::Error::malformed(concat!("the key `", $name, "` is repeated")));
+            }
+            $seen |= $bit;
+            $read;
+            return Ok(());
+        }
+        $bit <<= 1;
+        let _ = $bit;
+    )*};
+}
+pub(crate) use read_fields;
+
+/// An integer as LLVM reads one: a leading zero means octal.
+fn parse_number(text: &[u8]) -> Option<u64> {
+    match text {
+        [b'0', b'x' | b'X', digits @ ..] => parse_radix(digits, 16),
+        [b'0', b'b' | b'B', digits @ ..] => parse_radix(digits, 2),
+        [b'0', b'o', digits @ ..] => parse_radix(digits, 8),
+        [b'0', ..] => parse_radix(text, 8),
+        _ => parse_radix(text, 10),
+    }
+}
+
+fn parse_boolean(text: &[u8]) -> Option<bool> {
+    let is_any = |words: [&str; 3]| words.iter().any(|w| text.eq_ignore_ascii_case(w.as_bytes()));
+    let is_true = is_any(["true", "yes", "on"]);
+    (is_true || is_any(["false", "no", "off"])).then_some(is_true)
+}
+
+/// Appends `key:`, padded to the column where LLVM starts a value.
+pub fn push_key(out: &mut Vec<u8>, indent: &str, key: &str) {
+    const KEY_WIDTH: usize = 16;
+    out.extend_from_slice(indent.as_bytes());
+    out.extend_from_slice(key.as_bytes());
+    out.push(b':');
+    out.resize(out.len() + KEY_WIDTH.saturating_sub(key.len()).max(1), b' ');
+}
+
+/// Appends a number as `0x1F`.
+pub fn push_hex(out: &mut Vec<u8>, value: u64) {
+    out.extend_from_slice(b"0x");
+    let digits = (value | 1).ilog2() / 4 + 1;
+    out.extend((0..digits).rev().map(|at| b"0123456789ABCDEF"[(value >> (4 * at)) as usize & 15]));
+}
+
+/// Appends text as the value of a key in a block mapping, quoted so that it reads back as text.
+///
+/// YAML cannot hold bytes that are not UTF-8; they become U+FFFD.
+pub fn push_scalar(out: &mut Vec<u8>, text: &[u8]) {
+    if !text.iter().all(|byte| (b' '..=b'~').contains(byte)) {
+        push_double_quoted(out, text);
+    } else if is_plain(text) {
+        out.extend_from_slice(text);
+    } else {
+        out.push(b'\'');
+        out.extend_from_slice(&text.replace("'", "''"));
+        out.push(b'\'');
+    }
+}
+
+fn is_plain(text: &[u8]) -> bool {
+    let is_other_type = |text: &str| {
+        let is_float = text.parse::<f64>().is_ok() && !text.starts_with(char::is_alphabetic);
+        let is_word = |word| text.eq_ignore_ascii_case(word);
+        is_float || text.starts_with("0x") || ["null", ".inf", ".nan"].into_iter().any(is_word)
+    };
+    !matches!(text, [] | [b' ' | b'-' | b',', ..] | [.., b' '])
+        && text.iter().all(|byte| byte.is_ascii_alphanumeric() || b"_-^., ".contains(byte))
+        && parse_boolean(text).is_none()
+        && parse_number(text).is_none()
+        && !text.to_str().is_ok_and(is_other_type)
+}
+
+fn push_double_quoted(out: &mut Vec<u8>, text: &[u8]) {
+    out.push(b'"');
+    for character in text.chars() {
+        let is_invisible =
+            matches!(character, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}'..='\u{ffff}');
+        // Writing to a vector cannot fail.
+        let _ = match character {
+            '"' | '\\' => write!(out, "\\{character}"),
+            _ if character.is_control() => write!(out, "\\x{:02X}", u32::from(character)),
+            _ if is_invisible => write!(out, "\\u{:04X}", u32::from(character)),
+            _ => write!(out, "{character}"),
+        };
+    }
+    out.push(b'"');
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    #[derive(Debug, Default, PartialEq)]
+    struct Sample {
+        name: Vec<u8>,
+        rows: Vec<Vec<u64>>,
+    }
+
+    impl Document for Sample {
+        fn read<'a>(source: &mut impl Source<'a>) -> Result<Self> {
+            let mut sample = Self::default();
+            read_fields!(source, "a sample",
+                required { "name" => sample.name = source.scalar()?.into_owned() }
+                optional { "rows" => sample.rows = source.list(|row| row.list(Source::u64))? }
+                other(_key) => source.skip()?);
+            Ok(sample)
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 4000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
+        })]
+
+        #[test]
+        fn a_written_scalar_reads_back(name in "[-a0x1.,:#'\"\\\\ \n\t\u{85}é\u{feff}~{]{0,5}") {
+            let mut text = b"---\nname: ".to_vec();
+            push_scalar(&mut text, name.as_bytes());
+            text.extend_from_slice(b"\n...\n");
+            prop_assert_eq!(events::read::<Sample>(&text).unwrap().name, name.as_bytes());
+            prop_assert_eq!(read::<Sample>(&text).unwrap().name, name.as_bytes());
+        }
+
+        #[test]
+        fn the_scanner_agrees_with_the_parser(at in 0..62usize, cut in 0..3usize, new in "[-a01,:#' \n\\[\\]]{0,2}") {
+            let mut text = "---\nname:  it is\nrows:\n  - [ 1, 0x2,\n      3 ]\n  - - 4\n    - 5\n...\n".to_owned();
+            prop_assert!(scanner::read::<Sample>(text.as_bytes()).is_ok());
+            text.replace_range(at..at + cut, &new);
+            if let Ok(quick) = scanner::read::<Sample>(text.as_bytes()) {
+                prop_assert_eq!(Some(quick), events::read(text.as_bytes()).ok(), "{}", text);
+            }
+        }
+    }
+}

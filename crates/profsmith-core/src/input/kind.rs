@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use bstr::ByteSlice;
+
 use crate::wire::text::{Lines, parse_decimal};
 use crate::{Error, Result};
 
@@ -30,7 +32,7 @@ const MAGICS: [(&[u8], Kind); 11] = [
     (b"\x84\xe4\xd0\xb1\xf4\xc9\x94\xa8\x53", Kind::Sample),
     (b"\x82\xe4\xd0\xb1\xf4\xc9\x94\xa8\x53", Kind::Sample),
     (b"adcg*704", Kind::Sample),
-    (b"gcda704*", Kind::Sample),
+    (b"gcda407*", Kind::Sample),
 ];
 
 impl Kind {
@@ -65,6 +67,11 @@ impl Kind {
             && first.is_some_and(|line| line[0] != b':' && by_first_line(line) == Self::Instr)
     }
 
+    /// Whether a profiled program wrote this itself.
+    pub(super) fn is_raw(head: &[u8]) -> bool {
+        matches!(by_magic(head), Some(Self::Instr | Self::MemProf)) && head != b"\xfflprofi\x81"
+    }
+
     /// Whether more of the content could not change what [`Self::detect`] says.
     pub(super) fn can_tell(head: &[u8]) -> bool {
         by_magic(head).is_some()
@@ -80,7 +87,8 @@ fn by_magic(head: &[u8]) -> Option<Kind> {
 }
 
 fn tells_kind(line: &[u8]) -> bool {
-    !line.trim_ascii_start().starts_with(b"#") && !matches!(line, b"---" | b"...")
+    let is_comment = line.trim_ascii_start().starts_with(b"#");
+    !is_comment && !line.starts_with(b"%YAML") && !matches!(line, b"---" | b"..." | b"{" | b"--- {")
 }
 
 fn is_binary(line: &[u8]) -> bool {
@@ -91,15 +99,17 @@ fn is_binary(line: &[u8]) -> bool {
 
 fn by_first_line(line: &[u8]) -> Kind {
     let line = line.strip_prefix(b"--- ").unwrap_or(line).trim_ascii_start();
-    let key = line.strip_prefix(b"{").unwrap_or(line).trim_ascii_start();
-    let has_key = |keys: &[&str]| keys.iter().any(|name| key.starts_with(name.as_bytes()));
+    let entry = line.strip_prefix(b"{").unwrap_or(line).trim_ascii_start();
+    let key = entry.split_once_str(":").map(|(key, _)| key.trim_ascii_end());
+    let has_key = |keys: &[&str]| keys.iter().any(|name| matches!(key, Some([b'"' | b'\'', bare @ .., _] | bare) if bare == name.as_bytes()));
     let mut fields = line.rsplitn(3, |&byte| byte == b':');
     let mut number = || fields.next().and_then(parse_decimal).is_some();
     if number() && number() && fields.next().is_some() {
         Kind::Sample
-    } else if has_key(&["HeapProfileRecords:", "DataAccessProfiles:"]) {
+    } else if has_key(&["HeapProfileRecords", "DataAccessProfiles"]) {
         Kind::MemProf
-    } else if has_key(&["header:", "functions:", "pseudo_probe_desc:", "no_lbr "])
+    } else if has_key(&["header", "functions", "pseudo_probe_desc"])
+|| line.starts_with(b"no_lbr ")
         || matches!(line, b"no_lbr" | b"boltedcollection" | [b'0'..=b'5', b' ', ..])
     {
         Kind::Bolt

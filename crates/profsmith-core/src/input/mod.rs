@@ -103,17 +103,26 @@ impl Input {
     }
 
     /// The content for random access: a plain file is mapped, so only what is used gets read.
+    /// Raw profiles are copied all the same, since a live process may rewrite them.
     ///
     /// The file must not be shortened or rewritten in place while the result lives.
     pub fn map(&self) -> Result<Content> {
+        let located = |error: io::Error| Error::from(error).in_file(&self.path);
         if self.memory.is_none() {
-            let map =
-                map_file(&self.path).map_err(|error| Error::from(error).in_file(&self.path))?;
-            if decompressor(&map, io::empty())?.is_none() {
-                return Ok(Content(Box::new(map)));
+            let mut file = File::open(&self.path).map_err(located)?;
+            let mut head = Vec::new();
+            file.by_ref().take(8).read_to_end(&mut head).map_err(located)?;
+            if !Kind::is_raw(&head) && decompressor(&head, io::empty())?.is_none() {
+                return Ok(Content(Box::new(map_file(&file).map_err(located)?)));
             }
         }
-        Ok(Content(Box::new(self.read(&mut Buffer::default())?.to_vec())))
+        let mut buffer = Buffer::default();
+        let size = self.read(&mut buffer)?.len();
+        let filled = [buffer.expanded, buffer.stored].into_iter().find(|bytes| bytes.len() == size);
+        Ok(Content(match (filled, &self.memory) {
+            (None, Some(bytes)) => Box::new(bytes.to_vec()),
+            (filled, _) => Box::new(filled.unwrap_or_default()),
+        }))
     }
 
     /// The kind of profile, from the start of the content. An empty input has none.
@@ -181,10 +190,10 @@ pub(crate) fn decompressor<'a>(
 }
 
 #[allow(unsafe_code)]
-fn map_file(path: &Path) -> io::Result<memmap2::Mmap> {
+fn map_file(file: &File) -> io::Result<memmap2::Mmap> {
     // SAFETY: sound only while no process changes the file, which `Input::map` asks of its
     // callers. Raw profiles, which live processes write, are never mapped.
-    unsafe { memmap2::Mmap::map(&File::open(path)?) }
+    unsafe { memmap2::Mmap::map(file) }
 }
 
 /// Memory that [`Input::read`] reuses from one input to the next.

@@ -1,19 +1,61 @@
 //! One function's record, and how two records add up.
 
+use std::borrow::Cow;
 use std::cmp::Ordering;
-use std::mem;
+use std::ops::Deref;
 
 use super::values::{Site, ValueKind};
-use crate::names::Name;
+use crate::names::{Name, guid};
 
 /// Counters saturate here. The two values above it are the marks of [`Pseudo`].
 pub const MAX_COUNT: u64 = u64::MAX - 2;
 
+/// How a profile holds the names of its functions.
+///
+/// A [`Name`] outlives the file and knows its guid. A `Cow` borrows from the file where it can
+/// and hashes nothing, which makes reading several times faster.
+pub trait FunctionName<'a>: Deref<Target = [u8]> + Clone + Send + Sync {
+    /// A name that stands in the file.
+    fn from_bytes(bytes: &'a [u8]) -> Self;
+    /// A name that had to be decoded.
+    fn from_name(name: &Name) -> Self;
+    /// The name's [`guid`].
+    fn guid(&self) -> u64;
+}
+
+impl FunctionName<'_> for Name {
+    fn from_bytes(bytes: &[u8]) -> Self {
+        Self::new(bytes)
+    }
+
+    fn from_name(name: &Name) -> Self {
+        name.clone()
+    }
+
+    fn guid(&self) -> u64 {
+        self.guid()
+    }
+}
+
+impl<'a> FunctionName<'a> for Cow<'a, [u8]> {
+    fn from_bytes(bytes: &'a [u8]) -> Self {
+        bytes.into()
+    }
+
+    fn from_name(name: &Name) -> Self {
+        name.to_vec().into()
+    }
+
+    fn guid(&self) -> u64 {
+        guid(self)
+    }
+}
+
 /// The record of one function. The name and the hash together identify it.
 #[derive(Clone, Debug)]
-pub struct Function {
+pub struct Function<N = Name> {
     /// The symbol; for a local function, after its file's name and `;` or `:`.
-    pub name: Name,
+    pub name: N,
     /// The compiler's hash of the function's control flow.
     pub hash: u64,
     /// The counters, in the compiler's order.
@@ -55,10 +97,15 @@ pub(super) enum Loss {
     },
 }
 
-impl Function {
+impl<N> Function<N> {
     /// A record with counters alone.
-    pub fn new(name: Name, hash: u64, counts: impl Into<Box<[u64]>>) -> Self {
+    pub fn new(name: N, hash: u64, counts: impl Into<Box<[u64]>>) -> Self {
         Self { name, hash, counts: counts.into(), details: None }
+    }
+
+    /// A copy of the record under another name.
+    pub fn named<M>(&self, name: M) -> Function<M> {
+        Function { name, hash: self.hash, counts: self.counts.clone(), details: self.details.clone() }
     }
 
     fn details(&self) -> &Details {
@@ -142,11 +189,6 @@ impl Function {
         self.counts.iter().any(|&count| count != 0) || self.bitmap().iter().any(|&byte| byte != 0)
     }
 
-    /// The order of a merged profile.
-    pub(super) fn cmp_key(&self, other: &Self) -> Ordering {
-        self.name.cmp(&other.name).then(self.hash.cmp(&other.hash))
-    }
-
     /// Multiplies the counts, and tells whether one saturated.
     pub(super) fn scale(&mut self, weight: u64) -> bool {
         if weight == 1 || self.pseudo().is_some() {
@@ -172,80 +214,89 @@ impl Function {
     /// Adds a record with the same name and hash. The sum does not depend on the order.
     ///
     /// Where the two disagree, counts beat a pseudo mark, and the larger part beats the smaller.
-    pub(super) fn add(&mut self, mut other: Self, report: &mut impl FnMut(Loss)) {
-        let shape = |record: &Self| (record.pseudo().is_none(), record.counts.len());
-        let (ours, theirs) = (shape(self), shape(&other));
+    pub(super) fn add<M>(&mut self, other: &Function<M>, report: &mut impl FnMut(Loss)) {
+        let ours = (self.pseudo().is_none(), self.counts.len());
+        let theirs = (other.pseudo().is_none(), other.counts.len());
         if ours != theirs {
             let replaced = theirs > ours;
             if replaced {
-                mem::swap(self, &mut other);
+                (self.counts, self.details) = (other.counts.clone(), other.details.clone());
             }
-            let part =
-                if ours.0 == theirs.0 { "counters" } else { "counters, real against pseudo" };
-            let (kept, dropped) = (self.counts.len(), other.counts.len());
+            let part = if ours.0 == theirs.0 { "counters" } else { "counters, real against pseudo" };
+            let (kept, dropped) = (ours.max(theirs).1, ours.min(theirs).1);
             return report(Loss::Conflict { part, kept, dropped, replaced });
         }
-        let pairs = self.counts.iter_mut().zip(&other.counts);
-        if ours.0 {
-            pairs.for_each(|(sum, &count)| *sum = sum.saturating_add(count));
-            if self.clamp_counts() {
-                report(Loss::Overflow);
+        let mut overflow = false;
+        // Most counters are zero, and memory that is only read need not move between cores.
+        for (sum, &count) in self.counts.iter_mut().zip(&other.counts) {
+            if !ours.0 {
+                *sum = count.max(*sum);
+            } else if count != 0 || *sum > MAX_COUNT {
+                overflow |= sum.saturating_add(count) > MAX_COUNT;
+                *sum = sum.saturating_add(count).min(MAX_COUNT);
             }
-        } else {
-            pairs.for_each(|(mark, &other)| *mark = other.max(*mark));
         }
-        if let Some(details) = other.details {
-            self.details_mut().add(*details, report);
+        if let Some(details) = &other.details {
+            overflow |= self.details_mut().add(details, report);
         }
+        if overflow {
+            report(Loss::Overflow);
+        }
+    }
+}
+
+impl Function {
+    /// The order of a merged profile.
+    pub(super) fn cmp_key(&self, other: &Self) -> Ordering {
+        self.name.cmp(&other.name).then(self.hash.cmp(&other.hash))
     }
 }
 
 impl Details {
-    fn add(&mut self, mut other: Self, report: &mut impl FnMut(Loss)) {
-        for (bits, other) in pair_up(&mut self.bitmap, &mut other.bitmap, "bitmap bytes", report) {
-            *bits |= *other;
+    /// Tells whether a count saturated.
+    fn add(&mut self, other: &Self, report: &mut impl FnMut(Loss)) -> bool {
+        for (bits, other) in pair_up(&mut self.bitmap, &other.bitmap, "bitmap bytes", report) {
+            *bits |= other;
         }
-        for (bits, other) in pair_up(&mut self.uniform, &mut other.uniform, "uniform bytes", report)
-        {
-            *bits &= *other;
+        for (bits, other) in pair_up(&mut self.uniform, &other.uniform, "uniform bytes", report) {
+            *bits &= other;
         }
-        for (kind, theirs) in ValueKind::ALL.into_iter().zip(&mut other.sites) {
-            let mut overflow = false;
-            for (site, other) in
-                pair_up(&mut self.sites[kind as usize], theirs, kind.sites(), report)
-            {
+        let mut overflow = false;
+        for (kind, theirs) in ValueKind::ALL.into_iter().zip(&other.sites) {
+            let ours = &mut self.sites[kind as usize];
+            for (site, other) in pair_up(ours, theirs, kind.sites(), report) {
                 overflow |= site.add(other);
             }
-            if overflow {
-                report(Loss::Overflow);
-            }
         }
+        overflow
     }
 }
 
 /// The pairs to add if both parts have one size. Otherwise none, and `ours` becomes the larger.
-fn pair_up<'a, T, R: FnMut(Loss)>(
+fn pair_up<'a, T: Clone, R: FnMut(Loss)>(
     ours: &'a mut Vec<T>,
-    theirs: &'a mut Vec<T>,
+    mut theirs: &'a [T],
     part: &'static str,
     report: &mut R,
-) -> impl Iterator<Item = (&'a mut T, &'a mut T)> + use<'a, T, R> {
-    let replaced = theirs.len() > ours.len();
-    if replaced {
-        mem::swap(ours, theirs);
-    }
-    if theirs.len() != ours.len() && !theirs.is_empty() {
-        report(Loss::Conflict { part, kept: ours.len(), dropped: theirs.len(), replaced });
-        theirs.clear();
+) -> impl Iterator<Item = (&'a mut T, &'a T)> + use<'a, T, R> {
+    if theirs.len() != ours.len() {
+        let (replaced, dropped) = (theirs.len() > ours.len(), theirs.len().min(ours.len()));
+        if replaced {
+            *ours = theirs.to_vec();
+        }
+        if dropped != 0 {
+            report(Loss::Conflict { part, kept: ours.len(), dropped, replaced });
+        }
+        theirs = &[];
     }
     ours.iter_mut().zip(theirs)
 }
 
-impl PartialEq for Function {
+impl<N: PartialEq> PartialEq for Function<N> {
     fn eq(&self, other: &Self) -> bool {
         (&self.name, self.hash, &self.counts, self.details())
             == (&other.name, other.hash, &other.counts, other.details())
     }
 }
 
-impl Eq for Function {}
+impl<N: Eq> Eq for Function<N> {}

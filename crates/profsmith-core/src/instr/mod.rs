@@ -54,7 +54,7 @@ mod values;
 mod version;
 
 pub use flags::Flags;
-pub use function::{Function, MAX_COUNT, Pseudo};
+pub use function::{Function, FunctionName, MAX_COUNT, Pseudo};
 pub use indexed::{IndexedReader, IndexedWriter, WriteOptions};
 pub use merge::{MergeOptions, merge};
 pub use profile::{Format, InstrProfile, ReadOptions, Symbols, Trace, Traces};

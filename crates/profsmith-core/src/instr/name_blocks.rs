@@ -5,11 +5,12 @@ use std::hash::BuildHasher;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
+use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use rayon::prelude::*;
 
-use crate::names::{Interner, Name};
+use crate::names::Name;
 use crate::wire::{Reader, lock, push_uleb, zlib};
 use crate::{Error, Result};
 
@@ -21,10 +22,9 @@ const CACHE_BYTES: usize = 64 << 20;
 /// Below this many stored bytes, waking other threads costs more than it saves.
 const PARALLEL_BYTES: usize = 64 << 10;
 
-/// The names of all inputs of one operation.
+/// The blocks of all inputs of one operation.
 #[derive(Default)]
 pub struct NameStore {
-    pub interner: Interner,
     blocks: Mutex<Blocks>,
     hasher: RandomState,
 }
@@ -46,9 +46,34 @@ struct Block {
 /// The names of one section.
 pub struct SectionNames(Vec<Arc<Block>>);
 
+/// Where a name is in its section: the block, and its place there.
+pub type NameIndex = (u32, u32);
+
 impl SectionNames {
-    pub fn iter(&self) -> impl Iterator<Item = &Name> {
-        self.0.iter().filter_map(|block| block.names.get()?.as_ref().ok()).flatten()
+    pub fn iter(&self) -> impl Iterator<Item = (NameIndex, &Name)> {
+        (0..).zip(&self.0).flat_map(|(block, names)| {
+            (0..).zip(names.names()).map(move |(place, name)| ((block, place), name))
+        })
+    }
+
+    pub fn to_vec(&self) -> Vec<Name> {
+        self.iter().map(|(_, name)| name.clone()).collect()
+    }
+
+    pub fn get(&self, (block, place): NameIndex) -> &Name {
+        &self.0[block as usize].names()[place as usize]
+    }
+
+    /// Finds names by guid. They tend to be asked for in the section's order, so a walk serves
+    /// until the first that is not; only then is a map built.
+    pub fn finder(&self) -> impl FnMut(u64) -> Option<NameIndex> {
+        let (mut walk, mut map) = (self.iter(), None::<HashMap<_, _>>);
+        move |guid| {
+            walk.find(|(_, name)| name.guid() == guid).map(|(index, _)| index).or_else(|| {
+                let all = || self.iter().map(|(index, name)| (name.guid(), index)).collect();
+                map.get_or_insert_with(all).get(&guid).copied()
+            })
+        }
     }
 }
 
@@ -69,7 +94,7 @@ impl NameStore {
         // Threads that meet the same new blocks share the work instead of waiting in step.
         let claim = |block: &Arc<Block>| {
             if !block.claimed.swap(true, Ordering::Relaxed) {
-                self.decode(block);
+                block.decode();
             }
         };
         if parallel {
@@ -78,7 +103,7 @@ impl NameStore {
             blocks.iter().for_each(claim);
         }
         for (block, offset) in blocks.iter().zip(offsets) {
-            if let Err(cause) = self.decode(block) {
+            if let Err(cause) = block.decode() {
                 return Err(Error::malformed(format!("names: {cause}")).at_offset(offset));
             }
         }
@@ -104,22 +129,29 @@ impl NameStore {
         block
     }
 
-    fn decode<'a>(&self, block: &'a Block) -> &'a Result<Vec<Name>, String> {
-        block.names.get_or_init(|| match block.plain_size {
-            None => Ok(self.split(&block.stored)),
-            Some(size) => match zlib::inflate(&block.stored, size) {
-                Ok(plain) => Ok(self.split(&plain)),
+}
+
+impl Block {
+    fn decode(&self) -> &Result<Vec<Name>, String> {
+        self.names.get_or_init(|| match self.plain_size {
+            None => Ok(split(&self.stored)),
+            Some(size) => match zlib::inflate(&self.stored, size) {
+                Ok(plain) => Ok(split(&plain)),
                 Err(error) => Err(error.cause().to_owned()),
             },
         })
     }
 
-    fn split(&self, plain: &[u8]) -> Vec<Name> {
-        let mut start = 0;
-        let ends = memchr::memchr_iter(SEPARATOR, plain).chain([plain.len()]);
-        let names = ends.map(|end| &plain[std::mem::replace(&mut start, end + 1)..end]);
-        names.filter(|name| !name.is_empty()).map(|name| self.interner.intern(name)).collect()
+    fn names(&self) -> &[Name] {
+        self.decode().as_deref().unwrap_or(&[])
     }
+}
+
+fn split(plain: &[u8]) -> Vec<Name> {
+    let mut start = 0;
+    let ends = memchr::memchr_iter(SEPARATOR, plain).chain([plain.len()]);
+    let names = ends.map(|end| &plain[std::mem::replace(&mut start, end + 1)..end]);
+    names.filter(|name| !name.is_empty()).map(Name::new).collect()
 }
 
 /// One deflated block of these names, or nothing if there are none.

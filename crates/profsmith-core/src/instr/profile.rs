@@ -6,10 +6,9 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 
 use super::function::Loss;
-use super::name_blocks::NameStore;
 use super::values::MAX_SITE_VALUES;
 use super::version::Lineage;
-use super::{Flags, Function, IndexedReader, MAX_COUNT, ValueKind, indexed, raw, text};
+use super::{Flags, Function, FunctionName, IndexedReader, MAX_COUNT, ValueKind, indexed, raw, text};
 use crate::input::{Buffer, Input};
 use crate::memprof::HeapProfile;
 use crate::names::Name;
@@ -17,12 +16,12 @@ use crate::summary::{Summary, SummaryBuilder, SummaryKind};
 use crate::{Notice, NoticeKind, Result};
 
 /// The counters of a program's functions, with all else that an indexed file can hold.
-#[derive(Clone, Debug, Default)]
-pub struct InstrProfile {
+#[derive(Clone, Debug)]
+pub struct InstrProfile<N = Name> {
     /// How the program was instrumented.
     pub flags: Flags,
     /// The records: in file order after reading, by name and hash after a merge.
-    pub functions: Vec<Function>,
+    pub functions: Vec<Function<N>>,
     /// The names of the vtables that value profiles refer to.
     pub vtables: Vec<Name>,
     /// The build ids of the binaries that ran.
@@ -73,11 +72,11 @@ pub struct ReadOptions {
 }
 
 /// Finds the names that values and traces refer to.
-pub struct Symbols<'a>(HashMap<u64, &'a Name>);
+pub struct Symbols<'a>(HashMap<u64, &'a [u8]>);
 
 impl<'a> Symbols<'a> {
     /// The function or vtable with this [`guid`](crate::names::guid).
-    pub fn get(&self, guid: u64) -> Option<&'a Name> {
+    pub fn get(&self, guid: u64) -> Option<&'a [u8]> {
         self.0.get(&guid).copied()
     }
 }
@@ -96,45 +95,71 @@ impl InstrProfile {
 
     /// Reads the bytes of a raw, indexed or text file.
     pub fn parse(bytes: &[u8], options: &ReadOptions) -> Result<Self> {
-        let names = NameStore::default();
+        Self::parse_as(bytes, options)
+    }
+}
+
+impl Default for InstrProfile {
+    fn default() -> Self {
+        Self::empty()
+    }
+}
+
+impl<'f, N: FunctionName<'f>> InstrProfile<N> {
+    pub(super) fn empty() -> Self {
+        let (flags, functions, vtables, binary_ids, traces, heap, format, lineage) = Default::default();
+        Self { flags, functions, vtables, binary_ids, traces, heap, format, lineage }
+    }
+
+    /// As [`InstrProfile::parse`], with a choice of how names are held.
+    pub fn parse_as(bytes: &'f [u8], options: &ReadOptions) -> Result<Self> {
         if raw::has_magic(bytes) {
-            raw::read(bytes, &names, options)
+            raw::read(bytes, options)
         } else if indexed::has_magic(bytes) {
-            IndexedReader::new(bytes)?.read_with(&names)
+            IndexedReader::new(bytes)?.read()
         } else {
-            text::read(bytes, &names.interner)
+            text::read(bytes)
         }
     }
 
+    /// Notes the format that the profile has just been read from.
+    pub(super) fn set_format(&mut self, format: Format) {
+        let facts = self.functions.iter().map(|function| (function.hash, !function.bitmap().is_empty()));
+        self.lineage = Lineage::of(format, self.flags, facts);
+        self.format = Some(format);
+    }
+
     /// The records with this name. [`IndexedReader::find`] gives them without loading the rest.
-    pub fn find<'a>(&'a self, name: &'a [u8]) -> impl Iterator<Item = &'a Function> {
+    pub fn find<'a>(&'a self, name: &'a [u8]) -> impl Iterator<Item = &'a Function<N>> {
         self.functions.iter().filter(move |function| *function.name == *name)
     }
 
     /// The names of the functions and vtables.
     pub fn symbols(&self) -> Symbols<'_> {
-        let refers = |function: &Function| function.site_groups().next().is_some();
+        let refers = |function: &Function<N>| function.site_groups().next().is_some();
         if self.traces.kept.is_empty() && !self.functions.iter().any(refers) {
             return Symbols(HashMap::default());
         }
-        let names = self.functions.iter().map(|function| &function.name).chain(&self.vtables);
-        Symbols(names.map(|name| (name.guid(), name)).collect())
+        let functions = self.functions.par_iter().with_min_len(1024).map(|function| &function.name);
+        let names: Vec<_> = functions.map(|name| (name.guid(), &**name)).collect();
+        let vtables = self.vtables.iter().map(|name| (name.guid(), &**name));
+        Symbols(names.into_iter().chain(vtables).collect())
     }
 
     /// The summary that a compiler finds in the indexed file: of the context-sensitive pass's
     /// records, or of the others.
     pub fn summary(&self, context_sensitive: bool, cutoffs: &[u32]) -> Summary {
         let kind = if context_sensitive { SummaryKind::CsInstr } else { SummaryKind::Instr };
-        let chosen = |function: &&Function| function.has_context_bit() == context_sensitive;
+        let chosen = |function: &&Function<N>| function.has_context_bit() == context_sensitive;
         Self::summarize(kind, self.functions.iter().filter(chosen), cutoffs)
     }
 
     /// The summary of any records.
     pub fn summarize<'a>(
         kind: SummaryKind,
-        functions: impl IntoIterator<Item = &'a Function>,
+        functions: impl IntoIterator<Item = &'a Function<N>>,
         cutoffs: &[u32],
-    ) -> Summary {
+    ) -> Summary where N: 'a {
         let mut builder = SummaryBuilder::new(kind);
         for function in functions {
             if let (None, [entry, others @ ..]) = (function.pseudo(), &*function.counts) {
@@ -146,6 +171,9 @@ impl InstrProfile {
         builder.finish(cutoffs)
     }
 
+}
+
+impl InstrProfile {
     /// Renames functions, and the call targets and traces that refer to them.
     pub(super) fn rename(&mut self, new_name: impl Fn(u64) -> Option<Name>) {
         let new_guid = |guid: &mut u64| *guid = new_name(*guid).map_or(*guid, |name| name.guid());
@@ -166,12 +194,12 @@ impl InstrProfile {
     /// order, with sites sorted and cut. A merged profile has that form already.
     pub(super) fn normalize(&mut self, notices: &mut Vec<Notice>) {
         if !self.functions.is_sorted_by(|a, b| a.cmp_key(b).is_lt()) {
-            self.functions.par_sort_by(Function::cmp_key);
+            self.functions.par_sort_unstable_by(Function::cmp_key);
             self.functions.dedup_by(|record, sum| {
                 let same = record.cmp_key(sum).is_eq();
                 if same {
                     let name = sum.name.clone();
-                    sum.add(record.clone(), &mut |loss| {
+                    sum.add(record, &mut |loss| {
                         notices.push(loss.notice().in_function(&name))
                     });
                 }

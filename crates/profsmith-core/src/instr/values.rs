@@ -53,6 +53,7 @@ pub struct ValueCount {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Site(pub Vec<ValueCount>);
 
+#[inline]
 fn sort_by_value(values: &mut [ValueCount]) {
     values.sort_unstable_by_key(|entry| (entry.value, Reverse(entry.count)));
 }
@@ -74,9 +75,14 @@ impl Site {
     }
 
     /// Adds another run's values, and tells whether a count saturated.
-    pub(super) fn add(&mut self, other: &mut Self) -> bool {
+    #[inline]
+    pub(super) fn add(&mut self, other: &Self) -> bool {
         self.sort_by_value();
-        self.add_to_sorted(&mut other.0)
+        match other.0[..] {
+            [] => false,
+            [only] => self.add_to_sorted(&mut [only]),
+            _ => self.add_to_sorted(&mut other.0.clone()),
+        }
     }
 
     pub(super) fn sort_by_value(&mut self) {

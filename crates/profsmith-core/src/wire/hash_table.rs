@@ -6,6 +6,8 @@
 
 use std::io::{self, Write};
 
+use rayon::prelude::*;
+
 use super::{Reader, push_words, write_in_order};
 use crate::Result;
 
@@ -89,26 +91,66 @@ impl<'a> Table<'a> {
         Ok(None)
     }
 
-    /// Every item in file order, checked to be where a lookup would find it.
+    /// Every item in file order.
     pub fn items(&self) -> Result<Vec<Item<'a>>> {
-        let mut reader = self.payload;
-        let mut items = Vec::with_capacity(self.items);
-        while items.len() < self.items {
-            let bucket = reader;
-            let size = usize::from(reader.u16("bucket size")?);
-            if size == 0 || size > self.items - items.len() {
-                return Err(bucket.malformed(format!("a bucket cannot have {size} items here")));
-            }
-            for _ in 0..size {
-                let item = self.read_item(&mut reader)?;
-                if self.bucket_offset(item.hash) != bucket.offset() as u64 {
-                    return Err(bucket.malformed("the hash table does not lead to this bucket"));
-                }
-                items.push(item);
-            }
+        self.decode_all(|item, items| {
+            items.push(item);
+            Ok(())
+        })
+    }
+
+    /// What `decode` makes of every item, in file order. A large table is split among threads.
+    pub fn decode_all<T: Send>(
+        &self,
+        decode: impl Fn(Item<'a>, &mut Vec<T>) -> Result<()> + Sync,
+    ) -> Result<Vec<T>> {
+        const BUCKETS_PER_PIECE: usize = 4096;
+        let decode_piece = |(index, offsets): (usize, &[[u8; 8]])| {
+            let mut decoded = Vec::with_capacity(offsets.len().min(self.items));
+            let first = index * BUCKETS_PER_PIECE;
+            let walk = self.walk(first..first + offsets.len(), |item| decode(item, &mut decoded));
+            walk.map(|items| (items, decoded))
+        };
+        let pieces: Vec<_> = match self.bucket_offsets.len() {
+            ..=BUCKETS_PER_PIECE => vec![decode_piece((0, self.bucket_offsets))],
+            _ => self.bucket_offsets.par_chunks(BUCKETS_PER_PIECE).enumerate().map(decode_piece).collect(),
+        };
+        let (mut all, mut found) = (Vec::with_capacity(self.items), 0);
+        for piece in pieces {
+            let (items, mut decoded) = piece?;
+            found += items;
+            all.append(&mut decoded);
         }
-        if reader.rest().len() >= 8 {
-            return Err(reader.malformed("the hash table has more items than it states"));
+        if found != self.items {
+            let cause = format!("the hash table states {} items, but has {found}", self.items);
+            return Err(self.payload.malformed(cause));
+        }
+        Ok(all)
+    }
+
+    /// Visits and counts the items of some buckets. Each must be where a lookup would find it, and
+    /// each bucket must end before the next, so that no byte is read twice.
+    fn walk(
+        &self,
+        buckets: std::ops::Range<usize>,
+        mut visit: impl FnMut(Item<'a>) -> Result<()>,
+    ) -> Result<usize> {
+        let offsets = self.bucket_offsets.iter().map(|&offset| u64::from_le_bytes(offset));
+        let mut filled = offsets.enumerate().skip(buckets.start).filter(|&(_, at)| at != 0).peekable();
+        let mut items = 0;
+        while let Some((bucket, offset)) = filled.next_if(|(bucket, _)| buckets.contains(bucket)) {
+            let mut reader = self.payload.at(offset, "bucket")?;
+            for _ in 0..reader.u16("bucket size")? {
+                let (at, item) = (reader, self.read_item(&mut reader)?);
+                if item.hash as usize & (self.bucket_offsets.len() - 1) != bucket {
+                    return Err(at.malformed("this item is in the wrong bucket"));
+                }
+                visit(item)?;
+                items += 1;
+            }
+            if filled.peek().is_some_and(|&(_, next)| next != reader.offset() as u64) {
+                return Err(reader.malformed("the next bucket does not start where this one ends"));
+            }
         }
         Ok(items)
     }

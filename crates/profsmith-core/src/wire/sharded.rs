@@ -22,9 +22,43 @@ impl<T: Default> Default for Sharded<T> {
 }
 
 impl<T> Sharded<T> {
-    /// Locks the shard of `hash`, chosen by bits that a hash table within it does not use.
+    /// The shard of `hash`, chosen by bits that a hash table within it does not use.
+    fn index(hash: u64) -> usize {
+        (hash >> 40) as usize % SHARDS
+    }
+
+    /// Locks the shard of `hash`.
     pub fn lock(&self, hash: u64) -> MutexGuard<'_, T> {
-        lock(&self.0[(hash >> 40) as usize % SHARDS].0)
+        lock(&self.0[Self::index(hash)].0)
+    }
+
+    /// Hands `visit` each item with its hash and its shard. A shard is locked once for all of its
+    /// items, and left for later if it is busy.
+    pub fn visit<I: Copy>(
+        &self,
+        items: impl Iterator<Item = (u64, I)>,
+        mut visit: impl FnMut(&mut T, u64, I),
+    ) {
+        let items: Vec<_> = items.collect();
+        let mut ends = [0; SHARDS];
+        items.iter().for_each(|&(hash, _)| ends[Self::index(hash)] += 1);
+        (1..SHARDS).for_each(|shard| ends[shard] += ends[shard - 1]);
+        let (mut starts, mut sorted) = (ends, items.clone());
+        for &item in items.iter().rev() {
+            starts[Self::index(item.0)] -= 1;
+            sorted[starts[Self::index(item.0)]] = item;
+        }
+        let mut visit_shard = |index: usize, shard: &mut T| {
+            sorted[starts[index]..ends[index]].iter().for_each(|&(hash, item)| visit(shard, hash, item));
+        };
+        let mut busy = Vec::new();
+        for index in (0..SHARDS).filter(|&index| starts[index] < ends[index]) {
+            match self.0[index].0.try_lock() {
+                Ok(mut shard) => visit_shard(index, &mut shard),
+                Err(_) => busy.push(index),
+            }
+        }
+        busy.into_iter().for_each(|index| visit_shard(index, &mut lock(&self.0[index].0)));
     }
 
     pub fn into_shards(self) -> Vec<T> {

@@ -23,7 +23,8 @@ pub fn testdata(path: &str) -> String {
 pub fn files_in(folder: impl AsRef<Path>) -> Vec<String> {
     let folder = folder.as_ref();
     let entries = fs::read_dir(folder).unwrap_or_else(|error| panic!("{folder:?}: {error}"));
-    let mut paths: Vec<_> = entries.map(|entry| entry.unwrap().path().display().to_string()).collect();
+    let mut paths: Vec<_> =
+        entries.map(|entry| entry.unwrap().path().display().to_string()).collect();
     paths.sort();
     paths
 }
@@ -90,7 +91,12 @@ impl Run {
     #[track_caller]
     fn says(self, words: &[&str]) -> Self {
         for word in words {
-            assert!(self.stderr.contains(word), "{}\nno {word:?} in:\n{}", self.command, self.stderr);
+            assert!(
+                self.stderr.contains(word),
+                "{}\nno {word:?} in:\n{}",
+                self.command,
+                self.stderr
+            );
         }
         self
     }

@@ -1,20 +1,17 @@
 //! Reads indexed files of versions 1 to 14.
 
-use rayon::prelude::*;
+use bstr::ByteSlice;
 
 use super::{has_magic, offset_count};
 use crate::instr::name_blocks::NameStore;
 use crate::instr::values::read_blob;
-use crate::instr::version::{self, Lineage, since};
-use crate::instr::{Flags, Format, Function, InstrProfile, Trace, Traces, binary_ids};
+use crate::instr::version::{self, since};
+use crate::instr::{Flags, Format, Function, FunctionName, InstrProfile, Trace, Traces, binary_ids};
 use crate::names::Name;
 use crate::summary::{Cutoff, Summary, SummaryBuilder, SummaryKind};
 use crate::wire::Reader;
 use crate::wire::hash_table::{Item, KeyLength, Table};
 use crate::{Error, Result};
-
-/// Items are decoded in pieces of this many, each on any thread.
-const ITEMS_PER_PIECE: usize = 2048;
 
 /// An indexed file. Opening it reads only the header, and a lookup only one bucket.
 ///
@@ -98,14 +95,9 @@ impl<'a> IndexedReader<'a> {
         let name = Name::new(name);
         let mut functions = Vec::new();
         if let Some(item) = self.table.find(name.guid(), &name)? {
-            self.read_item(&item, name, &mut functions)?;
+            self.read_item(item, name, &mut functions)?;
         }
         Ok(functions)
-    }
-
-    /// Reads everything but the heap profile.
-    pub fn read(&self) -> Result<InstrProfile> {
-        self.read_with(&NameStore::default())
     }
 
     /// The file from the start of its heap profile on, if it has one.
@@ -114,14 +106,13 @@ impl<'a> IndexedReader<'a> {
         present.then(|| self.body.at(self.heap_offset, "heap profile")).transpose()
     }
 
-    pub(in crate::instr) fn read_with(&self, names: &NameStore) -> Result<InstrProfile> {
-        let format = Format::Indexed(self.version);
-        let mut profile = InstrProfile {
-            flags: self.flags.without(Flags::MEMPROF | Flags::DEBUG_CORRELATED),
-            functions: self.read_functions(names)?,
-            format: Some(format),
-            ..InstrProfile::default()
-        };
+    /// Reads everything but the heap profile.
+    pub fn read<N: FunctionName<'a>>(&self) -> Result<InstrProfile<N>> {
+        let mut profile = InstrProfile::empty();
+        profile.flags = self.flags.without(Flags::MEMPROF | Flags::DEBUG_CORRELATED);
+        profile.functions = self.table.decode_all(|item, functions| {
+            self.read_item(item, N::from_bytes(item.key), functions)
+        })?;
         self.heap_section()?;
         if self.version >= since::BINARY_IDS {
             let section = self.sized_section(self.ids_offset, "binary ids")?;
@@ -129,13 +120,12 @@ impl<'a> IndexedReader<'a> {
         }
         if self.version >= since::VTABLES {
             let section = self.sized_section(self.vtables_offset, "vtable names")?;
-            profile.vtables = names.read_section(section)?.iter().cloned().collect();
+            profile.vtables = NameStore::default().read_section(section)?.to_vec();
         }
         if self.flags.contains(Flags::TEMPORAL) && self.version >= since::TRACES {
             profile.traces = read_traces(self.body.at(self.traces_offset, "traces")?)?;
         }
-        let facts = profile.functions.iter().map(|f| (f.hash, !f.bitmap().is_empty()));
-        profile.lineage = Lineage::of(format, self.flags, facts);
+        profile.set_format(Format::Indexed(self.version));
         Ok(profile)
     }
 
@@ -147,42 +137,22 @@ impl<'a> IndexedReader<'a> {
         Ok(section)
     }
 
-    fn read_functions(&self, names: &NameStore) -> Result<Vec<Function>> {
-        let read_piece = |items: &[Item<'_>]| {
-            let mut functions = Vec::with_capacity(items.len());
-            for item in items {
-                self.read_item(item, names.interner.intern(item.key), &mut functions)?;
-            }
-            Ok(functions)
-        };
-        let items = self.table.items()?;
-        if items.len() <= ITEMS_PER_PIECE {
-            return read_piece(&items);
-        }
-        let pieces: Vec<_> = items.par_chunks(ITEMS_PER_PIECE).map(read_piece).collect();
-        let mut functions = Vec::with_capacity(items.len());
-        for piece in pieces {
-            functions.extend(piece?);
-        }
-        Ok(functions)
-    }
-
-    fn read_item(&self, item: &Item<'_>, name: Name, functions: &mut Vec<Function>) -> Result<()> {
-        if name.guid() != item.hash {
-            let error =
-                Error::malformed("the name does not fit its MD5 hash").at_offset(item.offset);
-            return Err(error.in_function(name));
-        }
+    #[inline]
+    fn read_item<N: Clone>(&self, item: Item<'_>, name: N, functions: &mut Vec<Function<N>>) -> Result<()> {
         let mut data = item.data;
-        loop {
-            functions.push(self.read_record(&mut data, &name).map_err(|e| e.in_function(&name))?);
-            if data.is_empty() {
-                return Ok(());
-            }
+        let mut read = |data: &mut Reader<'_>, name| {
+            functions.push(self.read_record(data, name).map_err(|e| e.in_function(item.key.as_bstr()))?);
+            Ok::<_, Error>(())
+        };
+        read(&mut data, name.clone())?;
+        while !data.is_empty() {
+            read(&mut data, name.clone())?;
         }
+        Ok(())
     }
 
-    fn read_record(&self, data: &mut Reader<'_>, name: &Name) -> Result<Function> {
+    #[inline]
+    fn read_record<N>(&self, data: &mut Reader<'_>, name: N) -> Result<Function<N>> {
         let hash = data.u64("function hash")?;
         let counters = match self.version {
             ..since::SEVERAL_HASHES => data.rest().len() as u64 / 8,
@@ -192,7 +162,7 @@ impl<'a> IndexedReader<'a> {
             return Err(data.malformed("the number of counters is zero"));
         }
         let counts: Box<[u64]> = data.words(counters, "counters")?.collect();
-        let mut function = Function::new(name.clone(), hash, counts);
+        let mut function = Function::new(name, hash, counts);
         if self.version >= since::BITMAPS {
             let size = data.u64("bitmap size")?;
             function.set_bitmap(data.words(size, "bitmap")?.map(|word| word as u8).collect());

@@ -32,7 +32,7 @@ impl Drop for Binary<'_> {
             (sums, origin.join(other_origin))
         });
         if let Some((sums, origin)) = joined {
-            self.table.add_all(&self.layout.records, origin, |record| sums.function(record));
+            self.table.add_sums(&self.layout, &sums, origin);
         }
     }
 }

@@ -5,6 +5,7 @@ mod table;
 mod traces;
 mod traits;
 
+use std::borrow::Cow;
 use std::sync::Mutex;
 
 use self::binaries::Binaries;
@@ -89,7 +90,7 @@ fn fill<'a>(
     let (_, mut notices) = job.fold(&kinds, || (), |(), index, bytes| merger.add(index, bytes))?;
     let Merger { names, binaries, traits, heap, .. } = merger;
     // Dropping the binaries moves their sums into the table.
-    rayon::join(|| drop(binaries), || drop(names));
+    drop((binaries, names));
     let mut profile = lock(&traits).finish(job.inputs, &mut notices)?;
     profile.heap = heap.finish(&options.selection, &mut notices)?;
     Ok(Merged { profile, notices })
@@ -123,9 +124,9 @@ impl Merger<'_> {
         if raw::has_magic(bytes) {
             return self.add_raw(index, bytes);
         }
-        let mut profile = if indexed::has_magic(bytes) {
+        let mut profile: InstrProfile<Cow<'_, [u8]>> = if indexed::has_magic(bytes) {
             let reader = IndexedReader::new(bytes)?;
-            let profile = reader.read_with(&self.names)?;
+            let profile = reader.read()?;
             if let Some(section) = reader.heap_section()? {
                 self.heap.add_indexed(input, section)?;
             }
@@ -133,13 +134,10 @@ impl Merger<'_> {
         } else if Kind::detect(bytes)? == Some(Kind::MemProf) {
             return self.heap.add(input, bytes);
         } else {
-            text::read(bytes, &self.names.interner)?
+            text::read(bytes)?
         };
         lock(&self.traits).add_profile(index, input, &mut profile);
-        self.table.add_all(profile.functions, Origin::of(index), |mut function| {
-            let overflow = function.scale(input.weight());
-            (function, overflow)
-        });
+        self.table.add_functions(&mut profile.functions, Origin::of(index), input.weight());
         Ok(())
     }
 

@@ -1,126 +1,137 @@
 //! The one table of a merge, from name and hash to the sum so far. All threads share it.
 
+use std::hash::BuildHasher;
+use std::ops::Deref;
 use std::sync::Mutex;
 
+use bstr::ByteSlice;
+use foldhash::fast::RandomState;
 use hashbrown::HashTable;
-use hashbrown::hash_table::Entry;
 use rayon::prelude::*;
 
-use crate::Notice;
 use crate::input::Input;
 use crate::instr::function::Loss;
 use crate::instr::profile::finish_sites;
+use crate::instr::raw::{Layout, Record, Sums};
 use crate::instr::{Function, InstrProfile};
-use crate::names::Selection;
+use crate::names::{Name, Selection};
 use crate::wire::{Sharded, lock};
+use crate::{Notice, NoticeKind};
 
-/// A thread is worth waking for this many records.
-const RECORDS_PER_THREAD: usize = 4096;
+/// Records are dealt to the shards this many at a time: few enough to stay in the cache, and
+/// enough to be worth a thread.
+const RECORDS_PER_PIECE: usize = 4096;
 
-/// The inputs that a sum came from, for messages.
+/// The first input that a sum came from, for messages.
 #[derive(Clone, Copy)]
-pub struct Origin {
-    first: u32,
-    inputs: u32,
-}
+pub struct Origin(u32);
 
 impl Origin {
     pub fn of(index: usize) -> Self {
-        Self { first: index as u32, inputs: 1 }
+        Self(index as u32)
     }
 
     pub fn join(self, other: Self) -> Self {
-        Self {
-            first: self.first.min(other.first),
-            inputs: self.inputs.saturating_add(other.inputs),
-        }
+        Self(self.0.min(other.0))
     }
 }
 
 pub struct Table<'a> {
     inputs: &'a [Input],
-    sums: Sharded<HashTable<(Function, Origin)>>,
+    shards: Sharded<Shard>,
+    hasher: RandomState,
     notices: Mutex<Vec<Notice>>,
 }
 
-fn key_hash(function: &Function) -> u64 {
-    // The guid is a digest already; the function's hash is often a small number.
-    function.name.guid() ^ function.hash.wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(32)
+/// The sums lie in the order of their arrival, which later inputs tend to repeat.
+#[derive(Default)]
+struct Shard {
+    sums: Vec<(Function, Origin)>,
+    /// Part of each sum's key hash, and its index.
+    index: HashTable<(u32, u32)>,
+}
+
+/// Spreads the stored part of a key hash over the bits that the hash table looks at.
+fn widen(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
+}
+
+/// The place in the table for one record.
+struct Slot<'a> {
+    table: &'a Table<'a>,
+    shard: &'a mut Shard,
+    hash: u32,
+    origin: Origin,
 }
 
 impl<'a> Table<'a> {
     pub fn new(inputs: &'a [Input]) -> Self {
-        Self { inputs, sums: Sharded::default(), notices: Mutex::default() }
+        let (shards, hasher, notices) = Default::default();
+        Self { inputs, shards, hasher, notices }
     }
 
-    /// Adds the record that `weigh` makes of each item; it also tells whether a count saturated.
-    pub fn add_all<I>(
-        &self,
-        items: I,
-        origin: Origin,
-        weigh: impl Fn(I::Item) -> (Function, bool) + Sync,
-    ) where
-        I: IntoParallelIterator<Iter: IndexedParallelIterator>,
+    pub fn add_functions<N>(&self, functions: &mut [Function<N>], origin: Origin, weight: u64)
+    where
+        N: Deref<Target = [u8]> + Sync,
     {
-        items.into_par_iter().with_min_len(RECORDS_PER_THREAD).for_each(|item| {
-            let (function, overflow) = weigh(item);
-            if overflow {
-                self.report(Loss::Overflow.notice().in_function(&function.name), origin);
+        for function in functions.iter_mut().take_while(|_| weight != 1) {
+            if function.scale(weight) {
+                self.report(&Loss::Overflow, &function.name, origin);
             }
-            self.add(function, origin);
+        }
+        let key = |function: &Function<N>| self.hasher.hash_one((&*function.name, function.hash));
+        self.deal(functions, origin, key, |function, slot| {
+            slot.add(&function.name, function, || Name::new(&*function.name));
         });
     }
 
-    fn add(&self, function: Function, origin: Origin) {
-        let hash = key_hash(&function);
-        let mut shard = self.sums.lock(hash);
-        let same =
-            |(sum, _): &(Function, Origin)| sum.hash == function.hash && sum.name == function.name;
-        let (sum, sum_origin) = match shard.entry(hash, same, |(sum, _)| key_hash(sum)) {
-            Entry::Occupied(entry) => entry.into_mut(),
-            Entry::Vacant(entry) => return drop(entry.insert((function, origin))),
-        };
-        let (earlier, mut losses) = (*sum_origin, Vec::new());
-        *sum_origin = earlier.join(origin);
-        sum.add(function, &mut |loss| losses.push(loss));
-        for loss in losses {
-            let mut notice = loss.notice().in_function(&sum.name);
-            let Loss::Conflict { replaced, .. } = loss else {
-                self.report(notice, origin);
-                continue;
-            };
-            let (winner, loser) = if replaced { (origin, earlier) } else { (earlier, origin) };
-            *sum_origin = winner;
-            notice.message +=
-                &format!(", from {}", self.inputs[winner.first as usize].path().display());
-            self.report(notice, loser);
-        }
+    pub fn add_sums(&self, layout: &Layout, sums: &Sums, origin: Origin) {
+        let key = |record: &Record| self.hasher.hash_one((&**layout.name(record), record.hash));
+        self.deal(&layout.records, origin, key, |record, slot| {
+            let (function, overflow) = sums.function(record, layout.name(record));
+            if overflow {
+                self.report(&Loss::Overflow, function.name, origin);
+            }
+            slot.add(function.name, &function, || function.name.clone());
+        });
     }
 
-    fn report(&self, mut notice: Notice, origin: Origin) {
-        if origin.inputs > 1 {
-            notice.message += &format!(" (this concerns {} runs in all)", origin.inputs);
-        }
-        lock(&self.notices).push(notice.in_file(self.inputs[origin.first as usize].path()));
+    /// Hands `add` each record with its slot, a shard at a time, so that locks are seldom taken.
+    fn deal<R: Sync>(
+        &self,
+        records: &[R],
+        origin: Origin,
+        key: impl Fn(&R) -> u64 + Sync,
+        add: impl Fn(&R, Slot<'_>) + Sync,
+    ) {
+        records.par_chunks(RECORDS_PER_PIECE).for_each(|records| {
+            let keyed = records.iter().map(|record| (key(record), record));
+            self.shards.visit(keyed, |shard, hash, record| {
+                add(record, Slot { table: self, shard, hash: hash as u32, origin });
+            });
+        });
+    }
+
+    fn report(&self, loss: &Loss, function: &[u8], origin: Origin) {
+        self.push(loss.notice().in_function(function.as_bstr()), origin);
+    }
+
+    fn push(&self, notice: Notice, origin: Origin) {
+        lock(&self.notices).push(notice.in_file(self.inputs[origin.0 as usize].path()));
     }
 
     /// Moves the sums into `profile`, selected and in their final form.
-    pub fn finish(
-        mut self,
-        profile: &mut InstrProfile,
-        selection: &Selection,
-        notices: &mut Vec<Notice>,
-    ) {
-        let shards = std::mem::take(&mut self.sums).into_shards();
-        profile.functions.reserve(shards.iter().map(HashTable::len).sum());
-        for (mut function, origin) in shards.into_iter().flatten() {
+    pub fn finish(mut self, profile: &mut InstrProfile, selection: &Selection, notices: &mut Vec<Notice>) {
+        let shards = std::mem::take(&mut self.shards).into_shards();
+        profile.functions.reserve(shards.iter().map(|shard| shard.sums.len()).sum());
+        for (mut function, origin) in shards.into_iter().flat_map(|shard| shard.sums) {
             let new_name = selection.new_name(function.name.guid());
             if !selection.keeps(new_name.unwrap_or(&function.name)) {
                 continue;
             }
             // Renaming can join records, and sites are cut only after the last addition.
             if !selection.has_renames() {
-                finish_sites(&mut function, |notice| self.report(notice, origin));
+                finish_sites(&mut function, |notice| self.push(notice, origin));
             }
             profile.functions.push(function);
         }
@@ -131,10 +142,31 @@ impl<'a> Table<'a> {
         own.sort();
         // A sum that has saturated does so again with each further input.
         let mut saturated = foldhash::HashSet::default();
-        own.retain(|notice| {
-            notice.kind != crate::NoticeKind::Overflow || saturated.insert(notice.function.clone())
-        });
+        own.retain(|notice| notice.kind != NoticeKind::Overflow || saturated.insert(notice.function.clone()));
         notices.append(&mut own);
         profile.normalize(notices);
+    }
+}
+
+impl Slot<'_> {
+    #[inline]
+    fn add<N>(self, name: &[u8], function: &Function<N>, own_name: impl FnOnce() -> Name) {
+        let Self { table, shard: Shard { sums, index }, hash, origin } = self;
+        let same = |&(known, at): &(u32, u32)| {
+            let sum = &sums[at as usize].0;
+            known == hash && sum.hash == function.hash && (std::ptr::eq(&*sum.name, name) || *sum.name == *name)
+        };
+        let Some(&(_, at)) = index.find(widen(hash), same) else {
+            index.insert_unique(widen(hash), (hash, sums.len() as u32), |&(known, _)| widen(known));
+            return sums.push((function.named(own_name()), origin));
+        };
+        let (sum, sum_origin) = &mut sums[at as usize];
+        sum.add(function, &mut |loss| {
+            let Loss::Conflict { replaced, .. } = loss else { return table.report(&loss, name, origin) };
+            let loser = if replaced { std::mem::replace(sum_origin, origin) } else { origin };
+            let mut notice = loss.notice().in_function(name.as_bstr());
+            notice.message += &format!(", from {}", table.inputs[sum_origin.0 as usize].path().display());
+            table.push(notice, loser);
+        });
     }
 }

@@ -2,11 +2,9 @@
 
 use std::ops::Range;
 
-use foldhash::HashMap;
-
 use super::segment::{Pointee, RecordFields, Segment};
 use super::targets::Targets;
-use crate::instr::name_blocks::NameStore;
+use crate::instr::name_blocks::{NameIndex, NameStore, SectionNames};
 use crate::instr::version::Lineage;
 use crate::instr::{Flags, Format};
 use crate::names::Name;
@@ -22,7 +20,7 @@ const TIMESTAMP_SIZE: usize = 8;
 
 /// One function, and where its data is in each section.
 pub struct Record {
-    pub name: Name,
+    name: NameIndex,
     pub hash: u64,
     /// In counters, without the timestamp.
     counters: Range<u32>,
@@ -46,6 +44,7 @@ impl Record {
 
 pub struct Layout {
     pub records: Vec<Record>,
+    names: SectionNames,
     /// The index and site counts of each record that has value data, packed for a fast walk.
     pub with_values: Vec<(usize, [u16; 3])>,
     pub vtables: Vec<Name>,
@@ -73,9 +72,7 @@ impl Layout {
             return Err(Error::unsupported(cause).at_offset(segment.offset));
         }
         let names = store.read_section(segment.names)?;
-        let mut by_guid =
-            HashMap::with_capacity_and_hasher(segment.record_bytes().len(), Default::default());
-        by_guid.extend(names.iter().map(|name| (name.guid(), name)));
+        let mut find_name = names.finder();
         let mut placer = Placer { segment, referenced: 0, sites: 0 };
         let mut reader = segment.records;
         let mut records = Vec::with_capacity(segment.record_bytes().len());
@@ -83,18 +80,22 @@ impl Layout {
             let offset = reader.offset();
             let fields = segment.shape.read_record(&mut reader)?;
             let locate = |error: Error| error.at_offset(offset);
-            let name = *by_guid
-                .get(&fields.guid)
-                .ok_or_else(|| locate(foreign("a record has no name")))?;
+            let name = find_name(fields.guid).ok_or_else(|| locate(foreign("a record has no name")))?;
             let record = placer.place(name, &fields, offset - segment.records.offset());
-            records.push(record.map_err(|error| locate(error).in_function(name))?);
+            records.push(record.map_err(|error| locate(error).in_function(names.get(name)))?);
         }
-        Self::new(segment, records, placer.sites, store)
+        drop(find_name);
+        Self::new(segment, records, names, placer.sites, store)
+    }
+
+    pub fn name(&self, record: &Record) -> &Name {
+        self.names.get(record.name)
     }
 
     fn new(
         segment: &Segment<'_>,
         records: Vec<Record>,
+        names: SectionNames,
         sites: usize,
         store: &NameStore,
     ) -> Result<Self> {
@@ -104,7 +105,7 @@ impl Layout {
         let facts = records.iter().map(|record| (record.hash, !record.bitmap.is_empty()));
         Ok(Self {
             lineage: Lineage::of(Format::Raw(segment.shape.version), segment.flags, facts),
-            vtables: store.read_section(segment.vtable_names)?.iter().cloned().collect(),
+            vtables: store.read_section(segment.vtable_names)?.to_vec(),
             targets: has_symbols.then(|| Targets::read(segment)).transpose()?,
             sizes: Sizes {
                 counters: segment.counters.bytes.rest().len() / segment.counter_size(),
@@ -113,6 +114,7 @@ impl Layout {
                 sites,
             },
             records,
+            names,
             with_values,
         })
     }
@@ -139,7 +141,7 @@ struct Placer<'a> {
 }
 
 impl Placer<'_> {
-    fn place(&mut self, name: &Name, fields: &RecordFields, position: usize) -> Result<Record> {
+    fn place(&mut self, name: NameIndex, fields: &RecordFields, position: usize) -> Result<Record> {
         let segment = self.segment;
         let position = if segment.shape.has_relative_pointers() { position as u64 } else { 0 };
         let mut range = |section: Pointee<'_>, pointer: u64, count: u32, size: usize, what| {
@@ -163,7 +165,7 @@ impl Placer<'_> {
         let first_site = self.sites as u32;
         self.sites += fields.sites.iter().map(|&sites| usize::from(sites)).sum::<usize>();
         Ok(Record {
-            name: name.clone(),
+            name,
             hash: fields.hash,
             counters,
             bitmap,
@@ -185,10 +187,10 @@ impl Placer<'_> {
         if count == 0 {
             return Ok(0..0);
         }
-        let available = section.bytes.rest().len() / size;
-        let start = offset / size as u64;
+        let available = section.bytes.rest().len() >> size.ilog2();
+        let start = offset >> size.ilog2();
         let end = start.saturating_add(count.into());
-        if !offset.is_multiple_of(size as u64) || end > available as u64 {
+        if start * size as u64 != offset || end > available as u64 {
             return Err(foreign(format_args!(
                 "its {count} {what} lie outside the {available} of the file"
             )));

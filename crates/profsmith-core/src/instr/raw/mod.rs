@@ -11,14 +11,14 @@ mod segment;
 mod sums;
 mod targets;
 
-pub use layout::Layout;
+pub use layout::{Layout, Record};
 pub use pattern::Pattern;
 pub use run::Run;
 pub use segment::{Segment, has_magic};
 pub use sums::Sums;
 
 use super::name_blocks::NameStore;
-use super::{Flags, Format, InstrProfile, ReadOptions, Trace};
+use super::{Flags, Format, FunctionName, InstrProfile, ReadOptions, Trace};
 use crate::wire::Reader;
 use crate::{Error, Result};
 
@@ -49,9 +49,10 @@ pub fn trace<'a>(runs: impl Iterator<Item = &'a Run<'a>>, weight: u64) -> Option
 }
 
 /// Reads one file, with its records in file order.
-pub fn read(file: &[u8], names: &NameStore, options: &ReadOptions) -> Result<InstrProfile> {
+pub fn read<'a, N: FunctionName<'a>>(file: &[u8], options: &ReadOptions) -> Result<InstrProfile<N>> {
+    let names = &NameStore::default();
     let runs = read_runs(file, options, |segment| Layout::decode(segment, names).map(Box::new))?;
-    let mut profile = InstrProfile::default();
+    let mut profile = InstrProfile::empty();
     profile.traces.kept.extend(trace(runs.iter().map(|(_, run)| run), 1));
     profile.traces.seen = profile.traces.kept.len() as u64;
     for (layout, mut run) in runs {
@@ -68,7 +69,7 @@ pub fn read(file: &[u8], names: &NameStore, options: &ReadOptions) -> Result<Ins
         profile.binary_ids.append(&mut run.binary_ids);
         let mut sums = Sums::new(&layout);
         sums.add(&mut run, 1);
-        profile.functions.extend(layout.records.iter().map(|record| sums.function(record).0));
+        profile.functions.extend(layout.records.iter().map(|record| sums.function(record, N::from_name(layout.name(record))).0));
     }
     Ok(profile)
 }

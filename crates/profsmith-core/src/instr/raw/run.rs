@@ -79,7 +79,7 @@ impl<'a> Run<'a> {
         let mut first_site = 0;
         for &(record, sites) in &layout.with_values {
             self.read_record_values(reader, sites, first_site, targets)
-                .map_err(|error| error.in_function(&layout.records[record].name))?;
+                .map_err(|error| error.in_function(layout.name(&layout.records[record])))?;
             first_site += sites.iter().map(|&sites| u32::from(sites)).sum::<u32>();
         }
         Ok(())
@@ -144,7 +144,7 @@ fn check_counters(segment: &Segment<'_>, layout: &Layout) -> Result<u64> {
                     "counter value {count} is too large to be real: it suggests corrupted profile data"
                 );
                 let error = Error::malformed(cause).at_offset(section.offset() + offset);
-                return Err(error.in_function(&record.name));
+                return Err(error.in_function(layout.name(record)));
             }
         }
     }
@@ -157,7 +157,7 @@ fn first_calls(segment: &Segment<'_>, layout: &Layout) -> Vec<(u64, u64)> {
     }
     let calls = layout.records.iter().map(|record| {
         let offset = Layout::timestamp_offset(segment, record);
-        (word_at(segment, segment.counters.bytes, offset), record.name.guid())
+        (word_at(segment, segment.counters.bytes, offset), layout.name(record).guid())
     });
     // Counters start as zeros, or as ones if they are single bytes.
     calls.filter(|&(time, _)| time != 0 && time != u64::MAX).collect()

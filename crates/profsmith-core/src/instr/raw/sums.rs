@@ -44,12 +44,12 @@ impl Sums {
     }
 
     /// Adds another sum for the same layout.
-    pub fn join(&mut self, mut other: Self) {
+    pub fn join(&mut self, other: Self) {
         self.runs += other.runs;
         self.counter_bound = self.counter_bound.saturating_add(other.counter_bound);
         self.add_counters(other.counters.into_iter(), 1);
         self.add_bits(&other.bitmap, &other.uniform);
-        for (site, other) in self.sites.iter_mut().zip(&mut other.sites) {
+        for (site, other) in self.sites.iter_mut().zip(&other.sites) {
             site.add(other);
         }
     }
@@ -90,9 +90,9 @@ impl Sums {
     }
 
     /// The sum for one of the layout's records, and whether a count in it saturated.
-    pub fn function(&self, record: &Record) -> (Function, bool) {
+    pub fn function<N>(&self, record: &Record, name: N) -> (Function<N>, bool) {
         let mut function =
-            Function::new(record.name.clone(), record.hash, &self.counters[record.counters()]);
+            Function::new(name, record.hash, &self.counters[record.counters()]);
         let mut overflow = self.counter_bound > MAX_COUNT && function.clamp_counts();
         if !record.bitmap().is_empty() {
             function.set_bitmap(self.bitmap[record.bitmap()].to_vec());

@@ -3,21 +3,19 @@
 use bstr::ByteSlice;
 
 use super::{DIRECTIVES, TRACES_DIRECTIVE, UNKNOWN_SYMBOL};
-use crate::instr::version::Lineage;
-use crate::instr::{Flags, Format, Function, InstrProfile, Site, Trace, ValueCount, ValueKind};
-use crate::names::Interner;
+use crate::instr::{Flags, Format, Function, FunctionName, InstrProfile, Site, Trace, ValueCount, ValueKind};
+use crate::names::{Name, guid};
 use crate::wire::text::{Lines, expected, parse_decimal, parse_radix};
 use crate::{Error, Result};
 
-pub fn read(text: &[u8], names: &Interner) -> Result<InstrProfile> {
-    let mut parser =
-        Parser { lines: Lines::new(text)?, line: None, names, profile: InstrProfile::default() };
+pub fn read<'a, N: FunctionName<'a>>(text: &'a [u8]) -> Result<InstrProfile<N>> {
+    let mut parser = Parser { lines: Lines::new(text)?, line: None, profile: InstrProfile::empty() };
     parser.advance();
     parser.read_all().map_err(|error| error.at_line(parser.lines.number()))?;
     let mut profile = parser.profile;
-    let facts = profile.functions.iter().map(|f| (f.hash, !f.bitmap().is_empty()));
-    profile.lineage = Lineage::of(Format::Text, profile.flags, facts);
-    profile.format = Some(Format::Text);
+    profile.vtables.sort();
+    profile.vtables.dedup();
+    profile.set_format(Format::Text);
     Ok(profile)
 }
 
@@ -32,15 +30,14 @@ fn parse_prefixed(text: &[u8]) -> Option<u64> {
     }
 }
 
-struct Parser<'a> {
+struct Parser<'a, N> {
     lines: Lines<'a>,
     /// The line to read next, which an error refers to.
     line: Option<&'a [u8]>,
-    names: &'a Interner,
-    profile: InstrProfile,
+    profile: InstrProfile<N>,
 }
 
-impl<'a> Parser<'a> {
+impl<'a, N: FunctionName<'a>> Parser<'a, N> {
     #[inline]
     fn advance(&mut self) {
         self.line = self.lines.find(|line| line[0] != b'#');
@@ -79,13 +76,13 @@ impl<'a> Parser<'a> {
     fn read_all(&mut self) -> Result<()> {
         self.read_directives()?;
         while let Some(line) = self.line {
-            if line.contains(&0) {
+            if memchr::memchr(0, line).is_some() {
                 return Err(expected("a function's name", line));
             }
-            let name = self.names.intern(line);
+            let name = N::from_bytes(line);
             self.advance();
             let mut function = Function::new(name, 0, []);
-            self.read_function(&mut function).map_err(|error| error.in_function(&function.name))?;
+            self.read_function(&mut function).map_err(|error| error.in_function(line.as_bstr()))?;
             self.profile.functions.push(function);
         }
         Ok(())
@@ -120,7 +117,6 @@ impl<'a> Parser<'a> {
     fn read_traces(&mut self) -> Result<()> {
         let count = self.expect("the number of traces", parse_prefixed)?;
         let seen = self.expect("the number of traces seen", parse_prefixed)?;
-        let names = self.names;
         let kept = self.repeat(count, |parser| {
             let weight = parser.expect("a trace's weight", parse_prefixed)?;
             let line = parser.expect("a trace", Some)?;
@@ -128,7 +124,7 @@ impl<'a> Parser<'a> {
                 line.split_str(",").map(<[u8]>::trim_ascii).filter(|name| !name.is_empty());
             Ok(Trace {
                 weight,
-                functions: functions.map(|name| names.intern(name).guid()).collect(),
+                functions: functions.map(guid).collect(),
             })
         })?;
         self.profile.traces.kept.extend(kept);
@@ -136,7 +132,7 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    fn read_function(&mut self, function: &mut Function) -> Result<()> {
+    fn read_function(&mut self, function: &mut Function<N>) -> Result<()> {
         function.hash = self.expect("the function's hash, a 64-bit number", parse_prefixed)?;
         let positive = |line| parse_decimal(line).filter(|&count| count != 0);
         let counters = self.expect("the number of counters, above zero", positive)?;
@@ -159,7 +155,7 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    fn read_sites(&mut self, function: &mut Function) -> Result<()> {
+    fn read_sites(&mut self, function: &mut Function<N>) -> Result<()> {
         let unseen = |line| {
             ValueKind::from_number(parse_decimal(line)?)
                 .filter(|&kind| function.sites(kind).is_empty())
@@ -175,14 +171,14 @@ impl<'a> Parser<'a> {
     }
 
     fn read_value(&mut self, kind: ValueKind) -> Result<ValueCount> {
-        let (names, mut vtable) = (self.names, None);
+        let mut vtable = None;
         let entry = self.expect("VALUE:COUNT", |line| {
             let (value, count) = line.rsplit_once_str(":")?;
             let value = match kind {
                 ValueKind::MemOpSize => parse_decimal(value)?,
                 _ if value == UNKNOWN_SYMBOL => 0,
-                ValueKind::CallTarget => names.intern(value).guid(),
-                ValueKind::VTable => vtable.insert(names.intern(value)).guid(),
+                ValueKind::CallTarget => guid(value),
+                ValueKind::VTable => vtable.insert(Name::new(value)).guid(),
             };
             Some(ValueCount { value, count: parse_decimal(count.trim_ascii_start())? })
         })?;

@@ -1,6 +1,7 @@
 //! Writes the text format, as LLVM does.
 
 use std::io::{self, Write};
+use std::ops::Deref;
 
 use super::{DIRECTIVES, TRACES_DIRECTIVE, UNKNOWN_SYMBOL};
 use crate::instr::{Flags, Function, InstrProfile, Symbols, ValueKind};
@@ -95,7 +96,7 @@ impl TextWriter {
         for trace in &traces.kept {
             writeln!(out, "# Weight:\n{}", trace.weight)?;
             for &guid in &trace.functions {
-                out.write_all(symbols.get(guid).map_or(b"", |name| name))?;
+                out.write_all(symbols.get(guid).unwrap_or_default())?;
                 out.write_all(b",")?;
             }
             // A blank line would be skipped on reading.
@@ -112,7 +113,7 @@ fn push_line(out: &mut Vec<u8>, label: &str, number: impl itoa::Integer) {
 }
 
 /// Appends one record in the text format.
-pub fn push_function(out: &mut Vec<u8>, function: &Function, symbols: &Symbols<'_>) {
+pub fn push_function(out: &mut Vec<u8>, function: &Function<impl Deref<Target = [u8]>>, symbols: &Symbols<'_>) {
     out.extend_from_slice(&function.name);
     push_line(out, "\n# Func Hash:\n", function.hash);
     push_line(out, "# Num Counters:\n", function.counts.len());
@@ -138,7 +139,7 @@ pub fn push_function(out: &mut Vec<u8>, function: &Function, symbols: &Symbols<'
             for entry in &site.0 {
                 if kind.is_symbol() {
                     out.extend_from_slice(
-                        symbols.get(entry.value).map_or(UNKNOWN_SYMBOL, |name| name),
+                        symbols.get(entry.value).unwrap_or(UNKNOWN_SYMBOL),
                     );
                 } else {
                     push_decimal(out, entry.value);

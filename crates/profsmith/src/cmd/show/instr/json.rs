@@ -1,11 +1,11 @@
 //! An instrumentation profile as JSON. Hashes are strings, since many readers round large numbers.
 
-use profsmith_core::instr::{Flags, Format, Function, Pseudo, Symbols, ValueKind};
+use profsmith_core::instr::{Flags, Format, Pseudo, Symbols, ValueKind};
 use profsmith_core::summary::Summary;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::{View, hex};
+use super::{Function, View, hex};
 
 #[derive(Serialize)]
 pub struct Document<'a> {
@@ -70,7 +70,7 @@ impl<'a> View<'a> {
             Some(Format::Indexed(version)) => ("indexed", Some(version)),
             _ => ("text", None),
         };
-        let summary = self.summarize(self.functions.iter().copied());
+        let summary = self.summarize();
         let flags = FLAG_NAMES.iter().filter(|(flag, _)| profile.flags.contains(*flag));
         let traces = profile.traces.kept.iter().map(|trace| Trace {
             weight: trace.weight,
@@ -101,7 +101,7 @@ impl<'a> View<'a> {
     }
 
     /// Every function, unless an option narrows the list.
-    fn listed(&self, summary: &Summary) -> Vec<&'a Function> {
+    fn listed(&self, summary: &Summary) -> Vec<&'a Function<'a>> {
         let (args, own) = (self.args, self.own);
         let mut functions = self.functions.clone();
         if (args.topn > 0 || args.hot_func_list) && !own.list_below_cutoff {
@@ -129,7 +129,7 @@ impl<'a> View<'a> {
         String::from_utf8_lossy(&self.args.display_name(name)).into_owned()
     }
 
-    fn record(&self, function: &'a Function, symbols: &Symbols<'_>) -> Record<'a> {
+    fn record(&self, function: &'a Function<'a>, symbols: &Symbols<'_>) -> Record<'a> {
         let [call_targets, memop_sizes, vtables] = ValueKind::ALL.map(|kind| {
             let value = |value, count| match kind.is_symbol() {
                 true => Value::Symbol {

@@ -3,12 +3,13 @@
 mod json;
 mod text;
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::mem::ManuallyDrop;
 
 use anyhow::{Result, bail};
 use profsmith_core::input::Input;
-use profsmith_core::instr::{Flags, Function, InstrProfile};
+use profsmith_core::instr::{self, Flags};
 use profsmith_core::summary::{CUTOFF_SCALE, DEFAULT_CUTOFFS, Summary, SummaryKind};
 
 use super::Format;
@@ -63,13 +64,16 @@ pub struct Args {
     raw: RawOptions,
 }
 
+type Function<'a> = instr::Function<Cow<'a, [u8]>>;
+type InstrProfile<'a> = instr::InstrProfile<Cow<'a, [u8]>>;
+
 /// A profile as the options see it.
 struct View<'a> {
     args: &'a super::Args,
     own: &'a Args,
-    profile: &'a InstrProfile,
+    profile: &'a InstrProfile<'a>,
     /// The records of the chosen pass, in file order.
-    functions: Vec<&'a Function>,
+    functions: Vec<&'a Function<'a>>,
 }
 
 impl<'a> View<'a> {
@@ -93,18 +97,18 @@ impl<'a> View<'a> {
         function.pseudo().is_none() && function.max_count() < self.own.value_cutoff
     }
 
-    fn summarize<'f>(&self, functions: impl IntoIterator<Item = &'f Function>) -> Summary {
+    fn summarize(&self) -> Summary {
         let kind = if self.own.showcs { SummaryKind::CsInstr } else { SummaryKind::Instr };
         let given = &self.own.detailed_summary_cutoffs[..];
         InstrProfile::summarize(
             kind,
-            functions,
+            self.functions.iter().copied(),
             if given.is_empty() { &DEFAULT_CUTOFFS } else { given },
         )
     }
 
     /// The functions with their largest counts, largest first, if any option lists them.
-    fn ranking(&self) -> Vec<(&'a Function, u64)> {
+    fn ranking(&self) -> Vec<(&'a Function<'a>, u64)> {
         if self.own.list_below_cutoff || (self.args.topn == 0 && !self.args.hot_func_list) {
             return Vec::new();
         }
@@ -119,8 +123,10 @@ impl<'a> View<'a> {
 
 pub fn run(args: &super::Args, input: &Input) -> Result<()> {
     let own = &args.instr;
+    let content = input.map()?;
+    let profile = InstrProfile::parse_as(&content, &own.raw.read_options()?);
     // The process ends next, which frees a large profile faster than dropping it.
-    let profile = ManuallyDrop::new(InstrProfile::load(input, &own.raw.read_options()?)?);
+    let profile = ManuallyDrop::new(profile.map_err(|error| error.in_file(input.path()))?);
     let is_ir = profile.flags.contains(Flags::IR);
     let functions =
         profile.functions.iter().filter(|f| !is_ir || f.has_context_bit() == own.showcs);

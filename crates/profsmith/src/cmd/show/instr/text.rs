@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::io::{Result, Write};
 
 use profsmith_core::instr::{
-    Flags, Format, Function, Pseudo, Symbols, ValueKind, push_function_text,
+    Flags, Format, Pseudo, Symbols, ValueKind, push_function_text,
 };
 use profsmith_core::output::{push_decimal, write_in_order};
 use profsmith_core::summary::Summary;
 
-use super::{View, hex};
+use super::{Function, View, hex};
 
 /// Appends formatted text to memory, which cannot fail.
 macro_rules! push {
@@ -40,7 +40,7 @@ impl View<'_> {
         if own.text || own.covered {
             return Ok(());
         }
-        let summary = self.summarize(self.functions.iter().copied());
+        let summary = self.summarize();
         self.write_totals(out, &summary, detailed.len())?;
         self.write_rankings(out, &summary)?;
         for (kind, title) in
@@ -230,7 +230,7 @@ impl View<'_> {
                     self.push_name(
                         &mut text,
                         "    ",
-                        symbols.get(guid).map_or(b"", |name| name),
+                        symbols.get(guid).unwrap_or_default(),
                         "\n",
                     );
                 }

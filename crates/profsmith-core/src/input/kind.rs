@@ -101,7 +101,9 @@ fn by_first_line(line: &[u8]) -> Kind {
     let line = line.strip_prefix(b"--- ").unwrap_or(line).trim_ascii_start();
     let entry = line.strip_prefix(b"{").unwrap_or(line).trim_ascii_start();
     let key = entry.split_once_str(":").map(|(key, _)| key.trim_ascii_end());
-    let has_key = |keys: &[&str]| keys.iter().any(|name| matches!(key, Some([b'"' | b'\'', bare @ .., _] | bare) if bare == name.as_bytes()));
+    let has_key = |keys: &[&str]| {
+        keys.iter().any(|name| matches!(key, Some([b'"' | b'\'', bare @ .., _] | bare) if bare == name.as_bytes()))
+    };
     let mut fields = line.rsplitn(3, |&byte| byte == b':');
     let mut number = || fields.next().and_then(parse_decimal).is_some();
     if number() && number() && fields.next().is_some() {
@@ -109,7 +111,7 @@ fn by_first_line(line: &[u8]) -> Kind {
     } else if has_key(&["HeapProfileRecords", "DataAccessProfiles"]) {
         Kind::MemProf
     } else if has_key(&["header", "functions", "pseudo_probe_desc"])
-|| line.starts_with(b"no_lbr ")
+        || line.starts_with(b"no_lbr ")
         || matches!(line, b"no_lbr" | b"boltedcollection" | [b'0'..=b'5', b' ', ..])
     {
         Kind::Bolt

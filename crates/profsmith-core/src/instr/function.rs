@@ -105,7 +105,12 @@ impl<N> Function<N> {
 
     /// A copy of the record under another name.
     pub fn named<M>(&self, name: M) -> Function<M> {
-        Function { name, hash: self.hash, counts: self.counts.clone(), details: self.details.clone() }
+        Function {
+            name,
+            hash: self.hash,
+            counts: self.counts.clone(),
+            details: self.details.clone(),
+        }
     }
 
     fn details(&self) -> &Details {
@@ -222,7 +227,8 @@ impl<N> Function<N> {
             if replaced {
                 (self.counts, self.details) = (other.counts.clone(), other.details.clone());
             }
-            let part = if ours.0 == theirs.0 { "counters" } else { "counters, real against pseudo" };
+            let part =
+                if ours.0 == theirs.0 { "counters" } else { "counters, real against pseudo" };
             let (kept, dropped) = (ours.max(theirs).1, ours.min(theirs).1);
             return report(Loss::Conflict { part, kept, dropped, replaced });
         }

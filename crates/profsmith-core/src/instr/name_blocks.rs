@@ -128,7 +128,6 @@ impl NameStore {
         blocks.table.insert_unique(hash, (hash, block.clone()), |known| known.0);
         block
     }
-
 }
 
 impl Block {

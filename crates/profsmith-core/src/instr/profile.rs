@@ -8,7 +8,9 @@ use rayon::prelude::*;
 use super::function::Loss;
 use super::values::MAX_SITE_VALUES;
 use super::version::Lineage;
-use super::{Flags, Function, FunctionName, IndexedReader, MAX_COUNT, ValueKind, indexed, raw, text};
+use super::{
+    Flags, Function, FunctionName, IndexedReader, MAX_COUNT, ValueKind, indexed, raw, text,
+};
 use crate::input::{Buffer, Input};
 use crate::memprof::HeapProfile;
 use crate::names::Name;
@@ -107,7 +109,8 @@ impl Default for InstrProfile {
 
 impl<'f, N: FunctionName<'f>> InstrProfile<N> {
     pub(super) fn empty() -> Self {
-        let (flags, functions, vtables, binary_ids, traces, heap, format, lineage) = Default::default();
+        let (flags, functions, vtables, binary_ids, traces, heap, format, lineage) =
+            Default::default();
         Self { flags, functions, vtables, binary_ids, traces, heap, format, lineage }
     }
 
@@ -124,7 +127,8 @@ impl<'f, N: FunctionName<'f>> InstrProfile<N> {
 
     /// Notes the format that the profile has just been read from.
     pub(super) fn set_format(&mut self, format: Format) {
-        let facts = self.functions.iter().map(|function| (function.hash, !function.bitmap().is_empty()));
+        let facts =
+            self.functions.iter().map(|function| (function.hash, !function.bitmap().is_empty()));
         self.lineage = Lineage::of(format, self.flags, facts);
         self.format = Some(format);
     }
@@ -159,7 +163,10 @@ impl<'f, N: FunctionName<'f>> InstrProfile<N> {
         kind: SummaryKind,
         functions: impl IntoIterator<Item = &'a Function<N>>,
         cutoffs: &[u32],
-    ) -> Summary where N: 'a {
+    ) -> Summary
+    where
+        N: 'a,
+    {
         let mut builder = SummaryBuilder::new(kind);
         for function in functions {
             if let (None, [entry, others @ ..]) = (function.pseudo(), &*function.counts) {
@@ -170,7 +177,6 @@ impl<'f, N: FunctionName<'f>> InstrProfile<N> {
         }
         builder.finish(cutoffs)
     }
-
 }
 
 impl InstrProfile {
@@ -199,9 +205,7 @@ impl InstrProfile {
                 let same = record.cmp_key(sum).is_eq();
                 if same {
                     let name = sum.name.clone();
-                    sum.add(record, &mut |loss| {
-                        notices.push(loss.notice().in_function(&name))
-                    });
+                    sum.add(record, &mut |loss| notices.push(loss.notice().in_function(&name)));
                 }
                 same
             });

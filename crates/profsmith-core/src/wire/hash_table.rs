@@ -113,7 +113,12 @@ impl<'a> Table<'a> {
         };
         let pieces: Vec<_> = match self.bucket_offsets.len() {
             ..=BUCKETS_PER_PIECE => vec![decode_piece((0, self.bucket_offsets))],
-            _ => self.bucket_offsets.par_chunks(BUCKETS_PER_PIECE).enumerate().map(decode_piece).collect(),
+            _ => self
+                .bucket_offsets
+                .par_chunks(BUCKETS_PER_PIECE)
+                .enumerate()
+                .map(decode_piece)
+                .collect(),
         };
         let (mut all, mut found) = (Vec::with_capacity(self.items), 0);
         for piece in pieces {
@@ -136,7 +141,8 @@ impl<'a> Table<'a> {
         mut visit: impl FnMut(Item<'a>) -> Result<()>,
     ) -> Result<usize> {
         let offsets = self.bucket_offsets.iter().map(|&offset| u64::from_le_bytes(offset));
-        let mut filled = offsets.enumerate().skip(buckets.start).filter(|&(_, at)| at != 0).peekable();
+        let mut filled =
+            offsets.enumerate().skip(buckets.start).filter(|&(_, at)| at != 0).peekable();
         let mut items = 0;
         while let Some((bucket, offset)) = filled.next_if(|(bucket, _)| buckets.contains(bucket)) {
             let mut reader = self.payload.at(offset, "bucket")?;

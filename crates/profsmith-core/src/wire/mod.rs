@@ -39,25 +39,35 @@ pub fn write_in_order<T: Sync>(
     items: &[T],
     render: impl Fn(&mut Vec<u8>, &T) + Sync,
 ) -> io::Result<()> {
-    use rayon::prelude::*;
     const ITEMS_PER_PIECE: usize = 256;
-    let render_piece = |piece: &mut Vec<u8>, items: &[T]| {
+    let pieces: Vec<_> = items.chunks(ITEMS_PER_PIECE).collect();
+    write_pieces(out, &pieces, render)
+}
+
+/// As [`write_in_order`], for items so unequal that the caller must group them.
+pub fn write_pieces<T: Sync>(
+    out: &mut dyn Write,
+    pieces: &[&[T]],
+    render: impl Fn(&mut Vec<u8>, &T) + Sync,
+) -> io::Result<()> {
+    use rayon::prelude::*;
+    let render_piece = |piece: &mut Vec<u8>, items: Option<&&[T]>| {
         piece.clear();
-        items.iter().for_each(|item| render(piece, item));
+        items.into_iter().copied().flatten().for_each(|item| render(piece, item));
     };
-    if items.len() <= ITEMS_PER_PIECE {
+    if pieces.len() <= 1 {
         let mut piece = Vec::new();
-        render_piece(&mut piece, items);
+        render_piece(&mut piece, pieces.first());
         return out.write_all(&piece);
     }
     // While this thread writes one round of pieces, the others render the next.
     let mut ready = vec![Vec::new(); 4 * rayon::current_num_threads()];
     let mut next = ready.clone();
-    for round in items.chunks(ready.len() * ITEMS_PER_PIECE).chain([&items[..0]]) {
+    for round in pieces.chunks(ready.len()).chain([&pieces[..0]]) {
         rayon::in_place_scope(|scope| {
             scope.spawn(|_| {
                 next.par_iter_mut().enumerate().for_each(|(index, piece)| {
-                    render_piece(piece, round.chunks(ITEMS_PER_PIECE).nth(index).unwrap_or(&[]));
+                    render_piece(piece, round.get(index));
                 });
             });
             ready.iter().try_for_each(|piece| out.write_all(piece))

@@ -126,18 +126,33 @@ impl<'a> Reader<'a> {
         }))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn uleb(&mut self, what: &str) -> Result<u64> {
-        match self.rest.split_first() {
-            Some((&byte, rest)) if byte < 0x80 => {
-                self.rest = rest;
-                Ok(byte.into())
+        let (value, rest) = match *self.rest {
+            [low @ ..0x80, ref rest @ ..] => (low.into(), rest),
+            [low, high @ ..0x80, ref rest @ ..] => {
+                (u64::from(low & 0x7f) | u64::from(high) << 7, rest)
             }
-            _ => {
-                let start = *self;
-                u64::try_from(self.leb_bits(what)?.0).map_err(|_| start.too_wide(what))
+            // By value, so that a caller's reader can stay in registers.
+            _ => self.long_uleb(what)?,
+        };
+        self.rest = rest;
+        Ok(value)
+    }
+
+    #[inline(never)]
+    fn long_uleb(mut self, what: &str) -> Result<(u64, &'a [u8])> {
+        const BYTES_THAT_ALWAYS_FIT: usize = 9;
+        let mut value = 0;
+        for (index, &byte) in self.rest.iter().take(BYTES_THAT_ALWAYS_FIT).enumerate() {
+            value |= u64::from(byte & 0x7f) << (7 * index);
+            if byte < 0x80 {
+                return Ok((value, &self.rest[index + 1..]));
             }
         }
+        let start = self;
+        let value = u64::try_from(self.leb_bits(what)?.0).map_err(|_| start.too_wide(what))?;
+        Ok((value, self.rest))
     }
 
     #[inline]

@@ -49,7 +49,9 @@ impl<T> Sharded<T> {
             sorted[starts[Self::index(item.0)]] = item;
         }
         let mut visit_shard = |index: usize, shard: &mut T| {
-            sorted[starts[index]..ends[index]].iter().for_each(|&(hash, item)| visit(shard, hash, item));
+            sorted[starts[index]..ends[index]]
+                .iter()
+                .for_each(|&(hash, item)| visit(shard, hash, item));
         };
         let mut busy = Vec::new();
         for index in (0..SHARDS).filter(|&index| starts[index] < ends[index]) {

@@ -6,7 +6,9 @@ use super::{has_magic, offset_count};
 use crate::instr::name_blocks::NameStore;
 use crate::instr::values::read_blob;
 use crate::instr::version::{self, since};
-use crate::instr::{Flags, Format, Function, FunctionName, InstrProfile, Trace, Traces, binary_ids};
+use crate::instr::{
+    Flags, Format, Function, FunctionName, InstrProfile, Trace, Traces, binary_ids,
+};
 use crate::names::Name;
 use crate::summary::{Cutoff, Summary, SummaryBuilder, SummaryKind};
 use crate::wire::Reader;
@@ -138,10 +140,16 @@ impl<'a> IndexedReader<'a> {
     }
 
     #[inline]
-    fn read_item<N: Clone>(&self, item: Item<'_>, name: N, functions: &mut Vec<Function<N>>) -> Result<()> {
+    fn read_item<N: Clone>(
+        &self,
+        item: Item<'_>,
+        name: N,
+        functions: &mut Vec<Function<N>>,
+    ) -> Result<()> {
         let mut data = item.data;
         let mut read = |data: &mut Reader<'_>, name| {
-            functions.push(self.read_record(data, name).map_err(|e| e.in_function(item.key.as_bstr()))?);
+            functions
+                .push(self.read_record(data, name).map_err(|e| e.in_function(item.key.as_bstr()))?);
             Ok::<_, Error>(())
         };
         read(&mut data, name.clone())?;

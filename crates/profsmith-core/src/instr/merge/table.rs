@@ -121,7 +121,12 @@ impl<'a> Table<'a> {
     }
 
     /// Moves the sums into `profile`, selected and in their final form.
-    pub fn finish(mut self, profile: &mut InstrProfile, selection: &Selection, notices: &mut Vec<Notice>) {
+    pub fn finish(
+        mut self,
+        profile: &mut InstrProfile,
+        selection: &Selection,
+        notices: &mut Vec<Notice>,
+    ) {
         let shards = std::mem::take(&mut self.shards).into_shards();
         profile.functions.reserve(shards.iter().map(|shard| shard.sums.len()).sum());
         for (mut function, origin) in shards.into_iter().flat_map(|shard| shard.sums) {
@@ -142,7 +147,9 @@ impl<'a> Table<'a> {
         own.sort();
         // A sum that has saturated does so again with each further input.
         let mut saturated = foldhash::HashSet::default();
-        own.retain(|notice| notice.kind != NoticeKind::Overflow || saturated.insert(notice.function.clone()));
+        own.retain(|notice| {
+            notice.kind != NoticeKind::Overflow || saturated.insert(notice.function.clone())
+        });
         notices.append(&mut own);
         profile.normalize(notices);
     }
@@ -154,7 +161,9 @@ impl Slot<'_> {
         let Self { table, shard: Shard { sums, index }, hash, origin } = self;
         let same = |&(known, at): &(u32, u32)| {
             let sum = &sums[at as usize].0;
-            known == hash && sum.hash == function.hash && (std::ptr::eq(&*sum.name, name) || *sum.name == *name)
+            known == hash
+                && sum.hash == function.hash
+                && (std::ptr::eq(&*sum.name, name) || *sum.name == *name)
         };
         let Some(&(_, at)) = index.find(widen(hash), same) else {
             index.insert_unique(widen(hash), (hash, sums.len() as u32), |&(known, _)| widen(known));
@@ -162,10 +171,13 @@ impl Slot<'_> {
         };
         let (sum, sum_origin) = &mut sums[at as usize];
         sum.add(function, &mut |loss| {
-            let Loss::Conflict { replaced, .. } = loss else { return table.report(&loss, name, origin) };
+            let Loss::Conflict { replaced, .. } = loss else {
+                return table.report(&loss, name, origin);
+            };
             let loser = if replaced { std::mem::replace(sum_origin, origin) } else { origin };
             let mut notice = loss.notice().in_function(name.as_bstr());
-            notice.message += &format!(", from {}", table.inputs[sum_origin.0 as usize].path().display());
+            notice.message +=
+                &format!(", from {}", table.inputs[sum_origin.0 as usize].path().display());
             table.push(notice, loser);
         });
     }

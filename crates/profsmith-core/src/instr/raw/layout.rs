@@ -80,7 +80,8 @@ impl Layout {
             let offset = reader.offset();
             let fields = segment.shape.read_record(&mut reader)?;
             let locate = |error: Error| error.at_offset(offset);
-            let name = find_name(fields.guid).ok_or_else(|| locate(foreign("a record has no name")))?;
+            let name =
+                find_name(fields.guid).ok_or_else(|| locate(foreign("a record has no name")))?;
             let record = placer.place(name, &fields, offset - segment.records.offset());
             records.push(record.map_err(|error| locate(error).in_function(names.get(name)))?);
         }

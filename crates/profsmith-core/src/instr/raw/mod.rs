@@ -49,7 +49,10 @@ pub fn trace<'a>(runs: impl Iterator<Item = &'a Run<'a>>, weight: u64) -> Option
 }
 
 /// Reads one file, with its records in file order.
-pub fn read<'a, N: FunctionName<'a>>(file: &[u8], options: &ReadOptions) -> Result<InstrProfile<N>> {
+pub fn read<'a, N: FunctionName<'a>>(
+    file: &[u8],
+    options: &ReadOptions,
+) -> Result<InstrProfile<N>> {
     let names = &NameStore::default();
     let runs = read_runs(file, options, |segment| Layout::decode(segment, names).map(Box::new))?;
     let mut profile = InstrProfile::empty();
@@ -69,7 +72,12 @@ pub fn read<'a, N: FunctionName<'a>>(file: &[u8], options: &ReadOptions) -> Resu
         profile.binary_ids.append(&mut run.binary_ids);
         let mut sums = Sums::new(&layout);
         sums.add(&mut run, 1);
-        profile.functions.extend(layout.records.iter().map(|record| sums.function(record, N::from_name(layout.name(record))).0));
+        profile.functions.extend(
+            layout
+                .records
+                .iter()
+                .map(|record| sums.function(record, N::from_name(layout.name(record))).0),
+        );
     }
     Ok(profile)
 }

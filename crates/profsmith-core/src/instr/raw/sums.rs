@@ -91,8 +91,7 @@ impl Sums {
 
     /// The sum for one of the layout's records, and whether a count in it saturated.
     pub fn function<N>(&self, record: &Record, name: N) -> (Function<N>, bool) {
-        let mut function =
-            Function::new(name, record.hash, &self.counters[record.counters()]);
+        let mut function = Function::new(name, record.hash, &self.counters[record.counters()]);
         let mut overflow = self.counter_bound > MAX_COUNT && function.clamp_counts();
         if !record.bitmap().is_empty() {
             function.set_bitmap(self.bitmap[record.bitmap()].to_vec());

@@ -3,13 +3,16 @@
 use bstr::ByteSlice;
 
 use super::{DIRECTIVES, TRACES_DIRECTIVE, UNKNOWN_SYMBOL};
-use crate::instr::{Flags, Format, Function, FunctionName, InstrProfile, Site, Trace, ValueCount, ValueKind};
+use crate::instr::{
+    Flags, Format, Function, FunctionName, InstrProfile, Site, Trace, ValueCount, ValueKind,
+};
 use crate::names::{Name, guid};
 use crate::wire::text::{Lines, expected, parse_decimal, parse_radix};
 use crate::{Error, Result};
 
 pub fn read<'a, N: FunctionName<'a>>(text: &'a [u8]) -> Result<InstrProfile<N>> {
-    let mut parser = Parser { lines: Lines::new(text)?, line: None, profile: InstrProfile::empty() };
+    let mut parser =
+        Parser { lines: Lines::new(text)?, line: None, profile: InstrProfile::empty() };
     parser.advance();
     parser.read_all().map_err(|error| error.at_line(parser.lines.number()))?;
     let mut profile = parser.profile;
@@ -122,10 +125,7 @@ impl<'a, N: FunctionName<'a>> Parser<'a, N> {
             let line = parser.expect("a trace", Some)?;
             let functions =
                 line.split_str(",").map(<[u8]>::trim_ascii).filter(|name| !name.is_empty());
-            Ok(Trace {
-                weight,
-                functions: functions.map(guid).collect(),
-            })
+            Ok(Trace { weight, functions: functions.map(guid).collect() })
         })?;
         self.profile.traces.kept.extend(kept);
         self.profile.traces.seen = self.profile.traces.seen.saturating_add(seen);

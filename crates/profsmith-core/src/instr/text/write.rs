@@ -113,7 +113,11 @@ fn push_line(out: &mut Vec<u8>, label: &str, number: impl itoa::Integer) {
 }
 
 /// Appends one record in the text format.
-pub fn push_function(out: &mut Vec<u8>, function: &Function<impl Deref<Target = [u8]>>, symbols: &Symbols<'_>) {
+pub fn push_function(
+    out: &mut Vec<u8>,
+    function: &Function<impl Deref<Target = [u8]>>,
+    symbols: &Symbols<'_>,
+) {
     out.extend_from_slice(&function.name);
     push_line(out, "\n# Func Hash:\n", function.hash);
     push_line(out, "# Num Counters:\n", function.counts.len());
@@ -138,9 +142,7 @@ pub fn push_function(out: &mut Vec<u8>, function: &Function<impl Deref<Target = 
             push_line(out, "", site.0.len());
             for entry in &site.0 {
                 if kind.is_symbol() {
-                    out.extend_from_slice(
-                        symbols.get(entry.value).unwrap_or(UNKNOWN_SYMBOL),
-                    );
+                    out.extend_from_slice(symbols.get(entry.value).unwrap_or(UNKNOWN_SYMBOL));
                 } else {
                     push_decimal(out, entry.value);
                 }

@@ -3,9 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::{Result, Write};
 
-use profsmith_core::instr::{
-    Flags, Format, Pseudo, Symbols, ValueKind, push_function_text,
-};
+use profsmith_core::instr::{Flags, Format, Pseudo, Symbols, ValueKind, push_function_text};
 use profsmith_core::output::{push_decimal, write_in_order};
 use profsmith_core::summary::Summary;
 
@@ -227,12 +225,7 @@ impl View<'_> {
                 let (weight, count, mut text) = (trace.weight, trace.functions.len(), Vec::new());
                 push!(text, "  Temporal Profile Trace {index} (weight={weight} count={count}):\n");
                 for &guid in &trace.functions {
-                    self.push_name(
-                        &mut text,
-                        "    ",
-                        symbols.get(guid).unwrap_or_default(),
-                        "\n",
-                    );
+                    self.push_name(&mut text, "    ", symbols.get(guid).unwrap_or_default(), "\n");
                 }
                 out.write_all(&text)?;
             }

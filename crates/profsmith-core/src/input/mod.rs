@@ -83,8 +83,7 @@ impl Input {
         let stored = match &self.memory {
             Some(bytes) => bytes,
             None => {
-                buffer.stored.clear();
-                File::open(&self.path)?.read_to_end(&mut buffer.stored)?;
+                read_file(&self.path, &mut buffer.stored)?;
                 &buffer.stored
             }
         };
@@ -187,6 +186,18 @@ pub(crate) fn decompressor<'a>(
         }
         _ => None,
     })
+}
+
+fn read_file(path: &Path, buffer: &mut Vec<u8>) -> io::Result<()> {
+    let mut file = File::open(path)?;
+    let size = usize::try_from(file.metadata()?.len()).unwrap_or(0);
+    buffer.clear();
+    if size > buffer.capacity() {
+        // Runs of one program differ a little in size, for which `Vec` would double.
+        *buffer = Vec::new();
+        buffer.try_reserve_exact(size + size / 16)?;
+    }
+    file.read_to_end(buffer).map(drop)
 }
 
 #[allow(unsafe_code)]

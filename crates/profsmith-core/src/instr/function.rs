@@ -1,55 +1,12 @@
 //! One function's record, and how two records add up.
 
-use std::borrow::Cow;
 use std::cmp::Ordering;
-use std::ops::Deref;
 
 use super::values::{Site, ValueKind};
-use crate::names::{Name, guid};
+use crate::names::Name;
 
 /// Counters saturate here. The two values above it are the marks of [`Pseudo`].
 pub const MAX_COUNT: u64 = u64::MAX - 2;
-
-/// How a profile holds the names of its functions.
-///
-/// A [`Name`] outlives the file and knows its guid. A `Cow` borrows from the file where it can
-/// and hashes nothing, which makes reading several times faster.
-pub trait FunctionName<'a>: Deref<Target = [u8]> + Clone + Send + Sync {
-    /// A name that stands in the file.
-    fn from_bytes(bytes: &'a [u8]) -> Self;
-    /// A name that had to be decoded.
-    fn from_name(name: &Name) -> Self;
-    /// The name's [`guid`].
-    fn guid(&self) -> u64;
-}
-
-impl FunctionName<'_> for Name {
-    fn from_bytes(bytes: &[u8]) -> Self {
-        Self::new(bytes)
-    }
-
-    fn from_name(name: &Name) -> Self {
-        name.clone()
-    }
-
-    fn guid(&self) -> u64 {
-        self.guid()
-    }
-}
-
-impl<'a> FunctionName<'a> for Cow<'a, [u8]> {
-    fn from_bytes(bytes: &'a [u8]) -> Self {
-        bytes.into()
-    }
-
-    fn from_name(name: &Name) -> Self {
-        name.to_vec().into()
-    }
-
-    fn guid(&self) -> u64 {
-        guid(self)
-    }
-}
 
 /// The record of one function. The name and the hash together identify it.
 #[derive(Clone, Debug)]
@@ -128,7 +85,7 @@ impl<N> Function<N> {
 
     /// Replaces [`Self::bitmap`].
     pub fn set_bitmap(&mut self, bitmap: Vec<u8>) {
-        if bitmap != self.bitmap() {
+        if self.details.is_some() || !bitmap.is_empty() {
             self.details_mut().bitmap = bitmap;
         }
     }
@@ -140,7 +97,7 @@ impl<N> Function<N> {
 
     /// Replaces [`Self::uniform`].
     pub fn set_uniform(&mut self, uniform: Vec<u8>) {
-        if uniform != self.uniform() {
+        if self.details.is_some() || !uniform.is_empty() {
             self.details_mut().uniform = uniform;
         }
     }
@@ -157,7 +114,7 @@ impl<N> Function<N> {
 
     /// Replaces [`Self::sites`].
     pub fn set_sites(&mut self, kind: ValueKind, sites: Vec<Site>) {
-        if sites != self.sites(kind) {
+        if self.details.is_some() || !sites.is_empty() {
             self.details_mut().sites[kind as usize] = sites;
         }
     }

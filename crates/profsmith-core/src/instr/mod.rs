@@ -41,6 +41,7 @@
 mod binary_ids;
 mod flags;
 mod function;
+mod function_name;
 mod indexed;
 mod merge;
 mod name_blocks;
@@ -54,7 +55,8 @@ mod values;
 mod version;
 
 pub use flags::Flags;
-pub use function::{Function, FunctionName, MAX_COUNT, Pseudo};
+pub use function::{Function, MAX_COUNT, Pseudo};
+pub use function_name::{FunctionName, NameRef};
 pub use indexed::{IndexedReader, IndexedWriter, WriteOptions};
 pub use merge::{MergeOptions, merge};
 pub use profile::{Format, InstrProfile, ReadOptions, Symbols, Trace, Traces};

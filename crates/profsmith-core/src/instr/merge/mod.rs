@@ -5,14 +5,13 @@ mod table;
 mod traces;
 mod traits;
 
-use std::borrow::Cow;
 use std::sync::Mutex;
 
 use self::binaries::Binaries;
 use self::table::{Origin, Table};
 use self::traits::Traits;
 use super::name_blocks::NameStore;
-use super::{IndexedReader, InstrProfile, ReadOptions, indexed, raw, text};
+use super::{IndexedReader, InstrProfile, NameRef, ReadOptions, indexed, raw, text};
 use crate::input::{Input, Kind};
 use crate::merge::{Job, MergeError, Merged};
 use crate::names::Selection;
@@ -124,7 +123,7 @@ impl Merger<'_> {
         if raw::has_magic(bytes) {
             return self.add_raw(index, bytes);
         }
-        let mut profile: InstrProfile<Cow<'_, [u8]>> = if indexed::has_magic(bytes) {
+        let mut profile: InstrProfile<NameRef<'_>> = if indexed::has_magic(bytes) {
             let reader = IndexedReader::new(bytes)?;
             let profile = reader.read()?;
             if let Some(section) = reader.heap_section()? {

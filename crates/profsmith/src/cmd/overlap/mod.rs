@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use profsmith_core::input::{Input, Kind};
 
-use super::{KindFlags, warn_of_foreign_options};
+use super::{KindFlags, warn_of_foreign_options, with_threads};
 use crate::args::Given;
 
 #[derive(clap::Args)]
@@ -42,9 +42,9 @@ pub fn run(args: &Args, given: &Given) -> Result<()> {
         bail!("{} is {base}, but {} is {test}", args.base.display(), args.test.display());
     }
     warn_of_foreign_options(given, base);
-    match base {
+    with_threads(0, || match base {
         Kind::Instr => instr::run(args, inputs),
         Kind::Sample => sample::run(args, inputs),
         _ => bail!("{}: overlap is not defined for {base}", args.base.display()),
-    }
+    })
 }

@@ -13,7 +13,7 @@ use clap::ValueEnum;
 use profsmith_core::input::{Input, Kind};
 use profsmith_core::names::demangle;
 
-use super::{KindFlags, warn_of_foreign_options};
+use super::{KindFlags, warn_of_foreign_options, with_threads};
 use crate::args::Given;
 
 #[derive(clap::Args)]
@@ -86,10 +86,10 @@ pub fn run(args: &Args, given: &Given) -> Result<()> {
     let input = Input::open(&args.profile)?;
     let kind = args.kind.check(&input)?;
     warn_of_foreign_options(given, kind);
-    match kind {
+    with_threads(0, || match kind {
         Kind::Instr if !args.memory => instr::run(args, &input),
         Kind::Instr | Kind::MemProf => memprof::run(args, &input),
         Kind::Sample => sample::run(args, &input),
         Kind::Bolt => bolt::run(args, &input),
-    }
+    })
 }

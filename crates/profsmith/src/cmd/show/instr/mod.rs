@@ -3,13 +3,12 @@
 mod json;
 mod text;
 
-use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::mem::ManuallyDrop;
 
 use anyhow::{Result, bail};
 use profsmith_core::input::Input;
-use profsmith_core::instr::{self, Flags};
+use profsmith_core::instr::{self, Flags, NameRef};
 use profsmith_core::summary::{CUTOFF_SCALE, DEFAULT_CUTOFFS, Summary, SummaryKind};
 
 use super::Format;
@@ -64,8 +63,8 @@ pub struct Args {
     raw: RawOptions,
 }
 
-type Function<'a> = instr::Function<Cow<'a, [u8]>>;
-type InstrProfile<'a> = instr::InstrProfile<Cow<'a, [u8]>>;
+type Function<'a> = instr::Function<NameRef<'a>>;
+type InstrProfile<'a> = instr::InstrProfile<NameRef<'a>>;
 
 /// A profile as the options see it.
 struct View<'a> {

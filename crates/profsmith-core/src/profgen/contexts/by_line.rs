@@ -1,0 +1,247 @@
+//! Contexts from lines: each call in a stack is expanded by the debug info.
+
+use foldhash::HashMap;
+use rayon::prelude::*;
+
+use super::{Body, Contexts};
+use crate::profgen::code_map::{CodeMap, OUTSIDE, Site};
+use crate::profgen::flat::raise_own_lines_to_calls;
+use crate::profgen::functions::Functions;
+use crate::profgen::line_table::{LineTable, Located};
+use crate::profgen::options::ContextLimits;
+use crate::profgen::runs::{self, Counted, Run, Sweep};
+use crate::profgen::trace::Counts;
+use crate::profgen::tree::{Call, ContextFinder, Edge, NameId, Names, inline_calls};
+use crate::profgen::trie::{Paths, ROOT, Trie};
+use crate::sample::{Attributes, Location};
+
+/// Runs that are cut where they enter or leave an inlined function, and keyed by context. The
+/// root has those without debug info.
+pub struct Expanded {
+    pub contexts: Contexts,
+    pub runs: Vec<Counted>,
+}
+
+pub fn expand(
+    counts: &mut Counts,
+    code: &CodeMap<'_>,
+    table: &LineTable,
+    names: &mut Names,
+    limits: ContextLimits,
+) -> Expanded {
+    let trie = Trie::default();
+    let batches = runs::batches(&counts.runs).into_par_iter().map(|batch| {
+        let mut expander = Expander::new(code, table, &trie, limits);
+        runs::by_context(batch).for_each(|(stack, runs)| expander.add(&counts.stacks, stack, runs));
+        (expander.runs, expander.inlined)
+    });
+    let (batches, inlined): (Vec<_>, Vec<_>) = batches.unzip();
+    counts.runs = Vec::new();
+    let mut runs = Vec::with_capacity(batches.iter().map(Vec::len).sum());
+    batches.into_iter().for_each(|batch| runs.extend(batch));
+    let mut contexts = Contexts::from_paths(trie.finish(), names);
+    for node in inlined.into_iter().flatten() {
+        contexts.value_or_default(node).samples.attributes = Attributes::WAS_INLINED;
+    }
+    for (context, named) in counts.named.drain(..) {
+        let context = contexts.descendant_or_new(names.edges(&context), names);
+        contexts.value_or_default(context);
+        runs.extend(named.into_iter().map(|(run, count)| (Run { context, ..run }, count)));
+    }
+    runs::consolidate(&mut runs);
+    Expanded { contexts, runs }
+}
+
+/// The first and last instruction of a part of a stretch, and its scope.
+type Part = (Site, Site, Option<u32>);
+
+struct Expander<'e, 'a> {
+    code: &'e CodeMap<'a>,
+    table: &'e LineTable,
+    finder: ContextFinder<'e>,
+    /// The parts of each stretch so far, then its branch as one of a single instruction.
+    parts: HashMap<(Site, Site), Box<[Part]>>,
+    located: HashMap<Site, Option<&'e Located>>,
+    stack: Vec<Site>,
+    callers: Vec<Call>,
+    runs: Vec<Counted>,
+    inlined: Vec<u32>,
+}
+
+impl<'e, 'a> Expander<'e, 'a> {
+    fn new(
+        code: &'e CodeMap<'a>,
+        table: &'e LineTable,
+        trie: &'e Trie<Edge>,
+        limits: ContextLimits,
+    ) -> Self {
+        let (parts, located, stack, callers, runs, inlined) = Default::default();
+        let finder = ContextFinder::new(trie, limits);
+        Self { code, table, finder, parts, located, stack, callers, runs, inlined }
+    }
+
+    fn add(&mut self, stacks: &Paths<Site>, stack: u32, runs: &[Counted]) {
+        let has_callers = self.expand_stack(stacks, stack).is_some();
+        let mut known = HashMap::default();
+        let mut context = |scope: Option<u32>| {
+            let Some(scope) = scope.filter(|_| has_callers) else { return ROOT };
+            *known.entry(scope).or_insert_with(|| {
+                self.finder.calls.clone_from(&self.callers);
+                push_inline_calls(self.table, scope, &mut self.finder.calls);
+                let scope = self.table.scopes[scope as usize];
+                let node = self.finder.find(scope.name);
+                self.inlined.extend(scope.caller.map(|_| node));
+                node
+            })
+        };
+        for &(run, count) in runs {
+            let cut = || cut(self.code, self.table, run);
+            let parts = self.parts.entry((run.start, run.end)).or_insert_with(cut);
+            let Some((&(_, _, branch_scope), parts)) = parts.split_last() else { continue };
+            let mut target = run.target;
+            for &(start, end, scope) in parts {
+                let carries_branch = end == run.end && scope == branch_scope;
+                let target =
+                    if carries_branch { std::mem::replace(&mut target, OUTSIDE) } else { OUTSIDE };
+                self.runs.push((Run { context: context(scope), start, end, target }, count));
+            }
+            if target != OUTSIDE {
+                self.runs
+                    .push((Run { context: context(branch_scope), start: OUTSIDE, ..run }, count));
+            }
+        }
+    }
+
+    /// Fails if a call has no debug info.
+    fn expand_stack(&mut self, stacks: &Paths<Site>, stack: u32) -> Option<()> {
+        stacks.read(stack, &mut self.stack);
+        self.callers.clear();
+        for &site in &self.stack {
+            let call = (*self.located.entry(site).or_insert_with(|| self.table.at(site)))?;
+            push_inline_calls(self.table, call.scope, &mut self.callers);
+            self.callers.push((
+                self.table.scopes[call.scope as usize].name,
+                self.table.base(call.location),
+            ));
+        }
+        Some(())
+    }
+}
+
+fn push_inline_calls(table: &LineTable, scope: u32, calls: &mut Vec<Call>) {
+    let start = calls.len();
+    calls.extend(inline_calls(&table.scopes, scope).map(|(name, call)| (name, table.base(call))));
+    calls[start..].reverse();
+}
+
+/// As in LLVM, a part goes on while the calls that lead to it are the same.
+fn cut(code: &CodeMap<'_>, table: &LineTable, run: Run) -> Box<[Part]> {
+    let scope_at = |site| table.at(site).map(|it| it.scope);
+    let caller = |scope: Option<u32>| scope.map(|scope| table.scopes[scope as usize].caller);
+    let mut parts: Vec<Part> = Vec::new();
+    if run.start != OUTSIDE {
+        for (site, _) in code.instructions(run.start..run.end + 1) {
+            let scope = scope_at(site);
+            match parts.last_mut() {
+                Some(part) if scope.is_some() && caller(part.2) == caller(scope) => part.1 = site,
+                _ => parts.push((site, site, scope)),
+            }
+        }
+    }
+    parts.push((run.end, run.end, scope_at(run.end)));
+    parts.into()
+}
+
+/// A call that was taken: the caller's context, the place, the callee and the count.
+type TakenCall = (u32, Edge, u64);
+
+pub fn count(
+    Expanded { mut contexts, runs }: Expanded,
+    table: &LineTable,
+    functions: &Functions<'_, '_>,
+    names: &Names,
+    totals_from_lines: bool,
+) -> Contexts {
+    let batches = runs::batches(&runs).into_par_iter().map(|batch| {
+        let (mut sweep, mut calls) = (Sweep::default(), Vec::new());
+        let callee = |target| functions.entries.get(&target).copied();
+        let bodies = runs::by_context(batch).map(|(node, runs)| {
+            let mut body = Box::<Body>::default();
+            if node != ROOT {
+                count_lines(&mut body, table, runs, &mut sweep);
+            }
+            for (source, target, count) in runs::branches(runs) {
+                let Some(callee) = callee(target) else { continue };
+                let call = table.at(source).filter(|_| node != ROOT).map(|call| call.location);
+                calls.push(count_call(&mut body, table, names, (node, call, callee), count));
+            }
+            (node, body)
+        });
+        (bodies.collect::<Vec<_>>(), calls)
+    });
+    let (bodies, calls): (Vec<_>, Vec<_>) = batches.unzip();
+    drop(runs);
+    for (node, mut body) in bodies.into_iter().flatten().filter(|&(node, _)| node != ROOT) {
+        body.samples.attributes =
+            contexts[node].value.as_ref().map(|it| it.samples.attributes).unwrap_or_default();
+        contexts[node].value = Some(body);
+    }
+    for (caller, edge, count) in calls.into_iter().flatten() {
+        let callee = contexts.child_or_new(caller, edge, names);
+        let head = &mut contexts.value_or_default(callee).samples.head;
+        *head = head.saturating_add(count);
+    }
+    infer_inlined_calls(&mut contexts, names);
+    settle(&mut contexts, totals_from_lines);
+    contexts
+}
+
+fn count_lines(body: &mut Body, table: &LineTable, runs: &[Counted], sweep: &mut Sweep) {
+    sweep.visit(
+        runs::stretches(runs),
+        &table.instructions,
+        |it| it.site,
+        |it, count| {
+            if count > 0 {
+                table.raise_line(&mut body.samples, it.location, count);
+                body.samples.total = body.samples.total.saturating_add(count);
+            }
+        },
+    );
+}
+
+fn count_call(
+    body: &mut Body,
+    table: &LineTable,
+    names: &Names,
+    (node, call, callee): (u32, Option<Location>, NameId),
+    count: u64,
+) -> TakenCall {
+    if let Some(call) = call {
+        body.samples.add_call(table.base(call), &names[callee], count);
+    }
+    (node, (call.unwrap_or_default(), callee), count)
+}
+
+/// Gives a caller the calls that no branch shows, estimated from the callee's first line.
+fn infer_inlined_calls(contexts: &mut Contexts, names: &Names) {
+    for node in contexts.breadth_first().into_iter().rev() {
+        let node = &contexts[node];
+        let callee = node.value.as_ref().map(|body| &body.samples);
+        let Some(callee) = callee.filter(|it| it.head == 0 && node.parent != ROOT) else {
+            continue;
+        };
+        let count = callee.entry_estimate(true).max(callee.lines().is_empty().into());
+        let (caller, call, name) = (node.parent, node.call, node.name);
+        contexts.value_or_default(caller).add_inlined_calls(call, &names[name], count);
+    }
+}
+
+fn settle(contexts: &mut Contexts, totals_from_lines: bool) {
+    contexts.nodes_mut().par_iter_mut().filter_map(|node| node.value.as_mut()).for_each(|body| {
+        if totals_from_lines {
+            body.samples.recount_totals();
+        }
+        raise_own_lines_to_calls(&mut body.samples);
+    });
+}

@@ -1,0 +1,168 @@
+//! The scope and line of each instruction in the sampled functions.
+
+use foldhash::HashMap;
+use indexmap::IndexSet;
+use rayon::prelude::*;
+
+use super::code_map::Site;
+use super::functions::Functions;
+use super::program::{Program, profile_name};
+use super::tree::{Names, Scope};
+use crate::Result;
+use crate::binary::dwarf::{InlineTree, Position};
+use crate::sample::{Location, Samples};
+
+/// An instruction that the debug info describes.
+#[derive(Clone, Copy)]
+pub struct Located {
+    pub site: Site,
+    pub length: u32,
+    pub scope: u32,
+    /// With the discriminator as it is stored.
+    pub location: Location,
+}
+
+pub struct LineTable {
+    /// In order of site.
+    pub instructions: Vec<Located>,
+    /// No two are equal, so scopes with equal callers have the same chain of calls.
+    pub scopes: Vec<Scope>,
+    flow_sensitive: bool,
+}
+
+impl LineTable {
+    pub fn new<'a>(
+        program: &Program<'a>,
+        functions: &Functions<'_, 'a>,
+        names: &mut Names,
+    ) -> Result<Self> {
+        let described: Vec<_> = functions.by_name.values().flat_map(|it| &it.described).collect();
+        let read = described.par_iter().map(|function| {
+            let tree = program.debug.read_inline_tree(function)?;
+            Ok((locate(program, &tree), tree.scopes))
+        });
+        let read: Vec<Result<_>> = read.collect();
+        let (mut instructions, mut scopes) =
+            (Vec::new(), IndexSet::<_, foldhash::fast::RandomState>::default());
+        let mut known_names = HashMap::default();
+        for function in read {
+            let (located, own_scopes) = function?;
+            // Each scope's number. One without a name is part of the call to it.
+            let mut numbers: Vec<(u32, Option<Location>)> = Vec::with_capacity(own_scopes.len());
+            for scope in &own_scopes {
+                let caller = scope.caller.map(|(caller, call)| {
+                    let location =
+                        location(call, own_scopes[caller].start_line, program.uses_probes);
+                    (
+                        numbers[caller].0,
+                        numbers[caller].1.unwrap_or(location),
+                        numbers[caller].1.is_some(),
+                    )
+                });
+                numbers.push(match caller {
+                    Some((caller, call, hidden)) if hidden || scope.name.is_empty() => {
+                        (caller, Some(call))
+                    }
+                    _ => {
+                        let name = *known_names
+                            .entry(scope.name)
+                            .or_insert_with(|| names.add(profile_name(scope.name)));
+                        let caller = caller.map(|(caller, call, _)| (caller, call));
+                        (scopes.insert_full(Scope { name, caller }).0 as u32, None)
+                    }
+                });
+            }
+            instructions.extend(located.into_iter().map(|it| {
+                let (scope, call) = numbers[it.scope as usize];
+                Located { scope, location: call.unwrap_or(it.location), ..it }
+            }));
+        }
+        instructions.sort_by_key(|it| it.site);
+        instructions.dedup_by_key(|it| it.site);
+        Ok(Self {
+            instructions,
+            scopes: scopes.into_iter().collect(),
+            flow_sensitive: program.flow_sensitive,
+        })
+    }
+
+    pub fn at(&self, site: Site) -> Option<&Located> {
+        let index = self.instructions.binary_search_by_key(&site, |it| it.site).ok()?;
+        Some(&self.instructions[index])
+    }
+
+    /// A location as the profile has it: without the factor and copy number in its discriminator.
+    pub fn base(&self, location: Location) -> Location {
+        let stored = location.discriminator;
+        let discriminator = match stored {
+            _ if self.flow_sensitive => stored,
+            _ if stored & 7 != 7 => first_component(stored),
+            _ if stored & PROBE_HAS_BASE != 0 => stored >> 16 & 7,
+            _ => probe_index(stored),
+        };
+        Location { discriminator, ..location }
+    }
+
+    /// A line counts as often as its most frequent instruction.
+    pub fn raise_line(&self, samples: &mut Samples, location: Location, count: u64) {
+        let line = samples.line_entry(self.base(location));
+        *line = count.saturating_mul(self.duplication(location)).max(*line);
+    }
+
+    /// How many runs of the source each run of an unrolled or vectorised instruction stands for.
+    fn duplication(&self, location: Location) -> u64 {
+        let stored = location.discriminator;
+        let first_width = if stored & 1 != 0 {
+            1
+        } else if stored & 0x40 != 0 {
+            14
+        } else {
+            7
+        };
+        if self.flow_sensitive { 1 } else { first_component(stored >> first_width).max(1).into() }
+    }
+}
+
+/// In the discriminator of a call that has a probe: the call's own discriminator is there too.
+const PROBE_HAS_BASE: u32 = 1 << 28;
+
+fn probe_index(stored: u32) -> u32 {
+    stored >> 3 & if stored & PROBE_HAS_BASE != 0 { 0x1fff } else { 0xffff }
+}
+
+/// A discriminator is a series of numbers of 1 bit (for zero), 7 bits or 14 bits.
+fn first_component(stored: u32) -> u32 {
+    match (stored & 1, stored & 0x40) {
+        (1, _) => 0,
+        (_, 0) => stored >> 1 & 0x1f,
+        _ => stored >> 2 & 0xfe0 | stored >> 1 & 0x1f,
+    }
+}
+
+/// A line's offset in its function, or with `by_probe`, the index of the call's probe.
+pub fn location(position: Position, start_line: u32, by_probe: bool) -> Location {
+    match by_probe {
+        true => Location::new(probe_index(position.discriminator), 0),
+        false => {
+            Location::new(position.line.wrapping_sub(start_line) & 0xffff, position.discriminator)
+        }
+    }
+}
+
+/// A function's instructions, with the indices of its own scopes.
+fn locate(program: &Program<'_>, tree: &InlineTree<'_>) -> Vec<Located> {
+    let mut located = Vec::new();
+    for span in &tree.spans {
+        let location =
+            location(span.position, tree.scopes[span.scope].start_line, program.uses_probes);
+        program.code.instructions(program.code.sites(&span.addresses)).for_each(|(site, mark)| {
+            located.push(Located {
+                site,
+                length: mark.length(),
+                scope: span.scope as u32,
+                location,
+            });
+        });
+    }
+    located
+}

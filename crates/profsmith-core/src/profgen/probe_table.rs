@@ -1,0 +1,148 @@
+//! The pseudo probes of the sampled functions, by site.
+
+use std::ops::Range;
+
+use foldhash::{HashMap, HashSet};
+use rayon::prelude::*;
+
+use super::code_map::Site;
+use super::functions::{Functions, symbols_in};
+use super::program::Program;
+use super::tree::{Call, Names, Scope, inline_calls};
+use crate::Result;
+use crate::binary::probes::{ProbeKind, Probes};
+use crate::names::guid;
+use crate::sample::{Location, Samples};
+
+/// A probe on an instruction.
+#[derive(Clone, Copy)]
+pub struct Placed {
+    pub site: Site,
+    pub scope: u32,
+    pub location: Location,
+    pub is_call: bool,
+}
+
+impl Placed {
+    pub fn is_entry(&self) -> bool {
+        self.location.line == 1
+    }
+
+    pub fn add_count(&self, samples: &mut Samples, count: u64) {
+        samples.add_line(self.location, count);
+        samples.total = samples.total.saturating_add(count);
+        if self.is_entry() {
+            samples.head = samples.head.saturating_add(count);
+        }
+    }
+}
+
+pub struct ProbeTable<'a> {
+    pub probes: Probes<'a>,
+    /// In order of site.
+    pub placed: Vec<Placed>,
+    /// By the number of their node in `probes`.
+    pub scopes: Vec<Scope>,
+    /// The locations of all probes: those of each scope together, and sorted.
+    locations: Vec<Location>,
+    calls: HashMap<Site, Placed>,
+}
+
+impl<'a> ProbeTable<'a> {
+    pub fn new(
+        program: &Program<'a>,
+        functions: &Functions<'_, 'a>,
+        names: &mut Names,
+    ) -> Result<Self> {
+        let probes = decode(program, functions)?;
+        let mut known_names = HashMap::default();
+        let scopes = (0..probes.node_count() as u32).map(|node| {
+            let node = probes.node(node);
+            let name =
+                *known_names.entry(node.guid).or_insert_with(|| names.add(&probes.name(node.guid)));
+            Scope {
+                name,
+                caller: node.caller.map(|(caller, site)| (caller, Location::new(site, 0))),
+            }
+        });
+        let scopes: Vec<_> = scopes.collect();
+        let all: Vec<_> =
+            (0..probes.probe_count() as u32).into_par_iter().map(|it| probes.probe(it)).collect();
+        let mut locations: Vec<_> =
+            all.iter().map(|it| Location::new(it.index, it.discriminator)).collect();
+        let placed = all.iter().zip(&locations).filter_map(|(probe, &location)| {
+            let site =
+                program.code.site(probe.address?).filter(|&it| program.code.mark(it).exists())?;
+            Some(Placed {
+                site,
+                scope: probe.node,
+                location,
+                is_call: probe.kind != ProbeKind::Block,
+            })
+        });
+        let mut placed: Vec<_> = placed.collect();
+        placed.par_sort_by_key(|probe| probe.site);
+        for scope in 0..scopes.len() as u32 {
+            locations[indices(&probes, scope)].sort_unstable();
+        }
+        let calls = placed.iter().rev().filter(|it| it.is_call).map(|it| (it.site, *it)).collect();
+        Ok(Self { probes, placed, scopes, locations, calls })
+    }
+
+    pub fn call_at(&self, site: Site) -> Option<&Placed> {
+        self.calls.get(&site)
+    }
+
+    pub fn checksum(&self, guid: u64) -> u64 {
+        self.probes.descriptor(guid).map_or(0, |function| function.hash)
+    }
+
+    pub fn locations(&self, scope: u32) -> &[Location] {
+        &self.locations[indices(&self.probes, scope)]
+    }
+
+    /// Gives every probe of `scopes` a count. The compiler infers those that have none, which is
+    /// right only for probes that were optimised away.
+    pub fn fill_zeros(&self, samples: &mut Samples, scopes: Vec<u32>) {
+        let locations = scopes.into_iter().flat_map(|scope| self.locations(scope));
+        locations.for_each(|&location| samples.add_line(location, 0));
+    }
+
+    /// Appends the calls that a scope was inlined through. A call without a probe breaks the
+    /// chain: nothing before it is kept.
+    pub fn push_inline_calls(&self, scope: u32, calls: &mut Vec<Call>) {
+        let start = calls.len();
+        calls.extend(inline_calls(&self.scopes, scope));
+        calls[start..].reverse();
+        if let Some(unknown) = calls[start..].iter().rposition(|call| call.1.line == 0) {
+            calls.drain(..=start + unknown);
+        }
+    }
+
+    /// The function that the first probe in `sites` belongs to, or is inlined into.
+    pub fn outermost_name(&self, sites: &Range<Site>) -> Option<&'a [u8]> {
+        let first = self.placed.get(self.placed.partition_point(|it| it.site < sites.start));
+        let mut node = self.probes.node(first.filter(|probe| probe.site < sites.end)?.scope);
+        while let Some((caller, _)) = node.caller {
+            node = self.probes.node(caller);
+        }
+        self.probes.descriptor(node.guid).map(|function| &**function.name)
+    }
+}
+
+fn indices(probes: &Probes<'_>, scope: u32) -> Range<usize> {
+    let numbers = probes.node(scope).probes;
+    numbers.start as usize..numbers.end as usize
+}
+
+fn decode<'a>(program: &Program<'a>, functions: &Functions<'_, 'a>) -> Result<Probes<'a>> {
+    let (mut wanted, mut symbol_names) = (std::collections::HashSet::new(), HashSet::default());
+    for (name, function) in functions.profiled() {
+        wanted.extend(function.aliases.iter().chain([&name]).map(|name| guid(name)));
+        let symbols = function.pieces.iter().flat_map(|piece| symbols_in(program, piece));
+        symbol_names.extend(symbols.map(|symbol| symbol.name));
+    }
+    let symbols = program.symbols().functions().par_iter();
+    let symbols: Vec<_> = symbols.filter(|it| symbol_names.contains(it.name)).copied().collect();
+    Probes::decode_with(program.probe_source(), &symbols, Some(&wanted))
+}

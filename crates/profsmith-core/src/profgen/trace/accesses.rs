@@ -1,0 +1,64 @@
+//! The vtables that virtual calls load from, in the dump of `perf report -D` for memory events.
+
+use std::io::BufRead;
+use std::ops::Range;
+
+use bstr::ByteSlice;
+use foldhash::HashMap;
+use object::{Object, ObjectSymbol};
+
+use super::chunks::parse_mapping;
+use super::mappings::{Load, Matcher};
+use crate::Result;
+use crate::profgen::code_map::Site;
+use crate::sample::Symbol;
+use crate::wire::text::{expected, parse_radix};
+
+/// An instruction, the vtable that it read, and how often.
+pub type Access = (Site, Symbol, u64);
+
+pub fn read(source: &mut dyn BufRead, matcher: &mut Matcher<'_, '_>) -> Result<Vec<Access>> {
+    let program = matcher.program;
+    let symbols = program.symbols().object().symbols();
+    let vtables = symbols.filter_map(|symbol| {
+        let name = symbol.name_bytes().ok().filter(|name| name.starts_with(b"_ZTV"))?;
+        Some((symbol.address()..symbol.address().saturating_add(symbol.size()), name))
+    });
+    let mut vtables: Vec<(Range<u64>, _)> = vtables.collect();
+    vtables.sort_unstable_by_key(|(range, name)| (range.start, range.end, *name));
+
+    let linked = Load(program.code.address(0));
+    let (mut loads, mut counts) = (HashMap::default(), HashMap::<_, u64>::default());
+    for (index, line) in source.split(b'\n').enumerate() {
+        let line = line?;
+        let garbled = |what| expected(what, &line).at_line(index + 1);
+        if let Some(at) = line.find("PERF_RECORD_MMAP") {
+            let mut build_id = Vec::new();
+            let mapping = parse_mapping(line[at..].trim_ascii_end(), &mut build_id);
+            let mapping = mapping.ok_or_else(|| garbled("an mmap event"))?;
+            loads.extend(matcher.load(&mapping).map(|load| (mapping.pid, load)));
+        } else if let Some((_, sample)) = line.split_once_str("PERF_RECORD_SAMPLE(") {
+            let (pid, code, data) =
+                parse_sample(sample).ok_or_else(|| garbled("`PID/TID: IP ... addr: ADDRESS`"))?;
+            let load = loads.get(&pid).copied().unwrap_or(linked);
+            let (site, data) = (load.site(code), data.wrapping_sub(load.0).wrapping_add(linked.0));
+            let vtable = vtables[..vtables.partition_point(|it| it.0.start <= data)].last();
+            if let Some((_, name)) = vtable.filter(|it| it.0.contains(&data))
+                && matcher.options.pid.is_none_or(|only| only == pid)
+                && program.code.mark(site).exists()
+            {
+                *counts.entry((site, *name)).or_default() += 1;
+            }
+        }
+    }
+    Ok(counts.into_iter().map(|((site, name), count)| (site, Symbol::new(name), count)).collect())
+}
+
+/// `IP, 0x2): 7/7: 0x4011a2 period: 233 addr: 0x403db0`
+fn parse_sample(text: &[u8]) -> Option<(i32, u64, u64)> {
+    let address = |word: &[u8]| parse_radix(word.strip_prefix(b"0x").unwrap_or(word), 16);
+    let mut words = super::hex::words(text.split_once_str("):")?.1);
+    let pid = words.next()?.split_once_str("/")?.0.to_str().ok()?.parse().ok()?;
+    let code = address(words.next()?)?;
+    Some((pid, code, address(words.skip_while(|word| word != b"addr:").nth(1)?)?))
+}

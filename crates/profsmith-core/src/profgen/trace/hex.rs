@@ -1,0 +1,85 @@
+//! Scans the words of a trace eight bytes at a time. They are nearly all of its length.
+
+const ONES: u64 = u64::MAX / 0xff;
+const HIGH_BITS: u64 = ONES << 7;
+
+/// The first 8 bytes, padded with spaces.
+#[inline(always)]
+fn word(text: &[u8]) -> u64 {
+    u64::from_le_bytes(text.first_chunk().copied().unwrap_or_else(|| {
+        let mut padded = [b' '; 8];
+        padded[..text.len()].copy_from_slice(text);
+        padded
+    }))
+}
+
+/// How many hexadecimal digits a word starts with, and their value followed by arbitrary digits.
+#[inline(always)]
+fn digits(word: u64) -> (usize, u64) {
+    let within = |bytes: u64, first: u8, last: u8| {
+        (bytes + ONES * u64::from(0x80 - first)) & !(bytes + ONES * u64::from(0x7f - last))
+    };
+    let ascii = word & !HIGH_BITS;
+    let valid = (within(ascii, b'0', b'9') | within(ascii | (ONES * 0x20), b'a', b'f')) & !word;
+    let nibbles = ((word & (ONES * 0xf)) + (word >> 6 & ONES) * 9) & (ONES * 0xf);
+    let value = nibbles.swap_bytes();
+    let value = (value | value >> 4) & 0x00ff_00ff_00ff_00ff;
+    let value = (value | value >> 8) & 0x0000_ffff_0000_ffff;
+    ((!valid & HIGH_BITS).trailing_zeros() as usize / 8, (value | value >> 16) & 0xffff_ffff)
+}
+
+/// The number of up to 16 digits that `text` starts with, and what follows it.
+#[inline(always)]
+pub fn number(text: &[u8]) -> Option<(u64, &[u8])> {
+    let (count, high) = digits(word(text));
+    if count < 8 {
+        return (count > 0).then(|| (high >> (32 - 4 * count), &text[count..]));
+    }
+    let (count, low) = digits(word(&text[8..]));
+    Some(((high << 32 | low) >> (32 - 4 * count), &text[8 + count..]))
+}
+
+/// `text` from its first white space on.
+#[inline(always)]
+pub fn after_word(mut text: &[u8]) -> &[u8] {
+    loop {
+        let word = word(text);
+        let spaces = word.wrapping_sub(ONES * 0x21) & !word & HIGH_BITS;
+        if spaces != 0 {
+            return &text[spaces.trailing_zeros() as usize / 8..];
+        }
+        text = &text[8..];
+    }
+}
+
+pub fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    text.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{after_word, number};
+
+    #[test]
+    fn any_byte_that_is_no_digit_ends_a_number_of_any_length() {
+        let digits = "fE1a09Bc7d2F6e85";
+        for length in 0..=16 {
+            for end in (0..=u8::MAX).filter(|byte| !byte.is_ascii_hexdigit()) {
+                for rest in
+                    [&[][..], &[end], &[end, b'1', b'2', b'3', b'4', b'5', b'6', b'7', b'8']]
+                {
+                    let text = [&digits.as_bytes()[..length], rest].concat();
+                    let value = u64::from_str_radix(&digits[..length], 16).ok();
+                    assert_eq!(number(&text), value.map(|value| (value, rest)));
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn a_word_ends_at_white_space_or_with_the_text() {
+        assert_eq!(after_word(b"/P/-/-/12/COND/-\t0x1"), b"\t0x1");
+        assert_eq!(after_word(b"/P/-/-/1"), b"");
+        assert_eq!(after_word(b"\xc3\xa9 x"), b" x");
+    }
+}

@@ -1,0 +1,360 @@
+//! Reads traces into [`Counts`]. One thread reads and cuts the input; all of them count.
+
+mod accesses;
+mod addresses;
+mod chunks;
+mod hex;
+mod mappings;
+mod perf_data;
+mod perf_file;
+mod recorder;
+mod script;
+mod unsymbolized;
+
+use std::fs::File;
+use std::io::{self, BufReader, Read};
+use std::path::Path;
+use std::sync::Mutex;
+use std::sync::mpsc::{self, TrySendError};
+
+use rayon::prelude::*;
+
+pub(super) use self::accesses::Access;
+use self::chunks::Chunker;
+use self::mappings::Matcher;
+use self::perf_data::Batcher;
+use self::perf_file::{MAGICS, PerfFile};
+use self::recorder::{Ledger, Recorder, Tallies, Tally};
+use super::code_map::{OUTSIDE, Site};
+use super::options::TraceOptions;
+use super::program::Program;
+use super::report::{Report, Usage, share};
+use super::runs::{self, Counted};
+use super::trie::Paths;
+use crate::binary::code::Flow;
+use crate::input::{Input, decompressor};
+use crate::output::BUFFER_SIZE;
+use crate::sample::Context;
+use crate::wire::{lock, text};
+use crate::{Error, Notice, NoticeKind, Result};
+
+/// What a trace is expected to be. Each may be compressed with gzip or zstd.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TraceKind {
+    /// The text of `perf script`, or `perf.data`.
+    Any,
+    /// What `perf record` writes.
+    PerfData,
+    /// An unsymbolized profile.
+    Unsymbolized,
+    /// The dump of `perf report -D` for memory events, which adds vtables to a flat profile of lines.
+    DataAccesses,
+}
+
+/// How often each stretch of code ran and each branch was taken, under which callers.
+pub struct Counts {
+    /// Sorted. Their contexts are numbers in `stacks`.
+    pub(super) runs: Vec<Counted>,
+    pub(super) stacks: Paths<Site>,
+    /// The runs that came with a context of names.
+    pub(super) named: Vec<(Context, Vec<Counted>)>,
+    pub(super) vtables: Vec<Access>,
+    pub(super) context_sensitive: bool,
+    pub(super) report: Report,
+}
+
+/// Adds up the traces of one program.
+pub struct TraceReader<'r, 'a> {
+    program: &'r Program<'a>,
+    options: &'r TraceOptions,
+    ledger: Ledger,
+    unsymbolized: unsymbolized::Extras,
+    vtables: Vec<Access>,
+    report: Report,
+    /// Why each trace that gave nothing did so.
+    misses: Vec<Error>,
+    traces: usize,
+}
+
+impl<'r, 'a> TraceReader<'r, 'a> {
+    /// A reader that has read nothing.
+    pub fn new(program: &'r Program<'a>, options: &'r TraceOptions) -> Self {
+        let (ledger, unsymbolized, vtables, report, misses) = Default::default();
+        Self { program, options, ledger, unsymbolized, vtables, report, misses, traces: 0 }
+    }
+
+    /// Streams a file, a pipe, or for `-` standard input.
+    pub fn read_path(&mut self, path: &Path, kind: TraceKind) -> Result<()> {
+        if path.as_os_str() == "-" {
+            return self.read(path, &mut io::stdin().lock(), kind);
+        }
+        let mut file = File::open(path).map_err(|error| Error::from(error).in_file(path))?;
+        self.read_source(path, &mut file, kind, path.is_file())
+    }
+
+    /// Streams a trace that messages call `label`. After an error, the counts are incomplete.
+    pub fn read(&mut self, label: &Path, source: &mut dyn Read, kind: TraceKind) -> Result<()> {
+        self.read_source(label, source, kind, false)
+    }
+
+    fn read_source(
+        &mut self,
+        path: &Path,
+        source: &mut dyn Read,
+        kind: TraceKind,
+        is_file: bool,
+    ) -> Result<()> {
+        let before = self.tallies();
+        let mut matcher = Matcher::new(self.program, self.options);
+        self.dispatch(source, kind, is_file.then_some(path), &mut matcher)
+            .map_err(|error| error.in_file(path))?;
+        self.traces += usize::from(kind != TraceKind::DataAccesses);
+        self.report.mappings.append(&mut matcher.listed);
+        if matches!(kind, TraceKind::Any | TraceKind::PerfData) {
+            self.judge(path, &before, &matcher);
+        }
+        Ok(())
+    }
+
+    fn dispatch(
+        &mut self,
+        source: &mut dyn Read,
+        kind: TraceKind,
+        file: Option<&Path>,
+        matcher: &mut Matcher<'_, '_>,
+    ) -> Result<()> {
+        let stored_head = head(source)?;
+        let mut stored = stored_head.as_slice().chain(source);
+        let mut decoder = decompressor(&stored_head, &mut stored)?;
+        if let Some(decoder) = &mut decoder {
+            let head = head(decoder)?;
+            return self.read_plain(&head, decoder, kind, None, matcher);
+        }
+        drop(decoder);
+        self.read_plain(&stored_head, stored.into_inner().1, kind, file, matcher)
+    }
+
+    fn read_plain(
+        &mut self,
+        head: &[u8],
+        rest: &mut dyn Read,
+        kind: TraceKind,
+        file: Option<&Path>,
+        matcher: &mut Matcher<'_, '_>,
+    ) -> Result<()> {
+        match (kind, MAGICS.contains(&head)) {
+            (TraceKind::Any | TraceKind::PerfData, true) => {
+                let whole = file.map(|path| Input::file(path).map()).transpose()?;
+                let mut source = BufReader::with_capacity(BUFFER_SIZE, head.chain(rest));
+                let mut batcher =
+                    Batcher::new(PerfFile::open(&mut source, whole.as_deref())?, matcher);
+                self.distribute(|| batcher.next(), |batch, recorder| batch.record(recorder))
+            }
+            (TraceKind::PerfData, false) => {
+                Err(text::expected("perf.data, which starts with \"PERFILE2\"", head))
+            }
+            (TraceKind::Any, false) => {
+                self.read_script(&mut text::without_bom(head)?.chain(rest), matcher)
+            }
+            (TraceKind::DataAccesses, _) => {
+                self.vtables
+                    .extend(accesses::read(&mut BufReader::new(head.chain(rest)), matcher)?);
+                Ok(())
+            }
+            (TraceKind::Unsymbolized, _) => {
+                let mut text = Vec::new();
+                head.chain(rest).read_to_end(&mut text)?;
+                self.unsymbolized.read(&text, self.program, self.options, &self.ledger)
+            }
+        }
+    }
+
+    fn read_script(&self, source: &mut dyn Read, matcher: &mut Matcher<'_, '_>) -> Result<()> {
+        let (names, before) = (matcher.names().to_vec(), self.tallies());
+        let mut chunker = Chunker::new(source, matcher);
+        let open_stack = Mutex::new(None);
+        self.distribute(
+            || chunker.next(),
+            |chunk, recorder| {
+                let line = script::read(chunk, &names, recorder)?;
+                if chunk.is_last {
+                    *lock(&open_stack) = line;
+                }
+                Ok(())
+            },
+        )?;
+        let has_stacks = self.tallies().get(Tally::WithStack) > before.get(Tally::WithStack);
+        match *lock(&open_stack) {
+            Some(line) if has_stacks => {
+                Err(Error::truncated("the last call stack has no branches after it").at_line(line))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Hands each part that `next` reads to a thread that is free, or else works on it itself.
+    /// Of several errors, the result is the first in the input.
+    fn distribute<T: Send>(
+        &self,
+        mut next: impl FnMut() -> Result<Option<T>>,
+        work: impl Fn(&T, &mut Recorder<'_, '_>) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let helpers = rayon::current_num_threads() - 1;
+        let (sender, receiver) = mpsc::sync_channel(2 * helpers);
+        let (receiver, errors) = (Mutex::new(receiver), Mutex::new(Vec::new()));
+        let recorder = || Recorder::new(self.program, &self.ledger, self.options.ignore_stacks);
+        let run = |(number, part): (usize, T), recorder: &mut Recorder<'_, '_>| {
+            if let Err(error) = work(&part, recorder) {
+                lock(&errors).push((number, error));
+            }
+        };
+        let drain = |mut recorder: Recorder<'_, '_>| {
+            let parts = std::iter::from_fn(|| lock(&receiver).recv().ok());
+            parts.for_each(|part| run(part, &mut recorder));
+            recorder.finish();
+        };
+        rayon::in_place_scope(|scope| {
+            (0..helpers).for_each(|_| scope.spawn(|_| drain(recorder())));
+            let mut own = recorder();
+            for number in (0..).take_while(|_| lock(&errors).is_empty()) {
+                match next().map(|part| part.map(|part| sender.try_send((number, part)))) {
+                    Ok(Some(Ok(()))) => {}
+                    Ok(Some(Err(TrySendError::Full(part) | TrySendError::Disconnected(part)))) => {
+                        run(part, &mut own);
+                    }
+                    Ok(None) => break,
+                    Err(error) => lock(&errors).push((number, error)),
+                }
+            }
+            drop(sender);
+            drain(own);
+        });
+        let first = lock(&errors).drain(..).min_by_key(|&(number, _)| number);
+        first.map_or(Ok(()), |(_, error)| Err(error))
+    }
+
+    fn tallies(&self) -> Tallies {
+        *lock(&self.ledger.tallies)
+    }
+
+    /// Notes what is wrong with the trace that was just read.
+    fn judge(&mut self, path: &Path, before: &Tallies, matcher: &Matcher<'_, '_>) {
+        let now = self.tallies();
+        let gained = |tallies: &[Tally]| tallies.iter().any(|&it| now.get(it) > before.get(it));
+        let binary = self.program.binary.path().display();
+        let others = matcher.describe_others();
+        let touched =
+            gained(&[Tally::WithStack, Tally::WithoutStack, Tally::Branchless, Tally::Frameless]);
+        let cause = if gained(&[Tally::Unplaceable]) {
+            "its call stacks hold offsets into unnamed files; give perf.data itself, \
+             or run `perf script` with --hide-call-graph or with the field `dso`"
+                .to_owned()
+        } else if !matcher.matched && (!touched || self.program.is_kernel) {
+            format!("the trace never touches {binary}: {others}")
+        } else if !touched && gained(&[Tally::Outside]) {
+            format!("the trace never touches {binary}, though that is mapped: {others}")
+        } else if !touched {
+            "the trace has no samples".to_owned()
+        } else {
+            let message = format!(
+                "no mmap event matches {binary}, so it is taken to run at its linked address; {others}"
+            );
+            let notice = Notice::new(NoticeKind::Advice, message).in_file(path);
+            return self.report.notices.extend((!matcher.matched).then_some(notice));
+        };
+        self.misses.push(Error::incompatible(cause).in_file(path));
+    }
+
+    /// The sum of the traces. It fails if none touches the binary.
+    pub fn finish(self) -> Result<Counts> {
+        let (tallies, mut report) = (self.tallies(), self.report);
+        let mut misses = self.misses;
+        if misses.len() == self.traces && !misses.is_empty() {
+            return Err(misses.swap_remove(0));
+        }
+        report.notices.extend(misses.iter().map(|miss| Notice::new(NoticeKind::Skipped, miss)));
+        let with_branches =
+            tallies.get(Tally::WithStack).saturating_add(tallies.get(Tally::WithoutStack));
+        report.usage = Usage {
+            used: with_branches,
+            outside: tallies.get(Tally::Outside),
+            frameless: tallies.get(Tally::Frameless),
+            branchless: tallies.get(Tally::Branchless),
+            other_process: tallies.get(Tally::OtherProcess),
+        };
+        let shards = self.ledger.runs.into_shards();
+        let mut runs = Vec::with_capacity(shards.iter().map(|shard| shard.len()).sum());
+        runs.extend(shards.into_iter().flatten());
+        check_runs(self.program, &runs, &tallies, &mut report);
+        if runs.is_empty() && self.unsymbolized.named.is_empty() && report.usage.branchless > 0 {
+            runs = addresses::estimate_runs(self.program, &lock(&self.ledger.sites))?;
+            report.usage.used = std::mem::take(&mut report.usage.branchless);
+            let message = "the recording has no branch records (`perf record -b`), so the profile is flat, \
+                           estimated from sampled addresses, and has no call targets";
+            report.notices.push(Notice::new(NoticeKind::Advice, message));
+        }
+        runs::consolidate(&mut runs);
+        Ok(Counts {
+            runs,
+            stacks: self.ledger.stacks.finish(),
+            context_sensitive: tallies.get(Tally::WithStack) > 0 || self.unsymbolized.has_contexts,
+            named: self.unsymbolized.named,
+            vtables: self.vtables,
+            report,
+        })
+    }
+}
+
+/// The first 8 bytes, which tell what an input is.
+fn head(source: &mut dyn Read) -> io::Result<Vec<u8>> {
+    let mut head = Vec::new();
+    source.take(8).read_to_end(&mut head).map(|_| head)
+}
+
+/// Says how much of the trace does not fit the binary.
+fn check_runs(program: &Program<'_>, runs: &[Counted], tallies: &Tallies, report: &mut Report) {
+    let code = &program.code;
+    let is_branch = |site| {
+        let mark = code.mark(site);
+        !mark.exists() || !mark.is(Flow::Next)
+    };
+    let misfits: Vec<_> = runs
+        .par_iter()
+        .filter(|(run, _)| run.target != OUTSIDE && !is_branch(run.end))
+        .map(|&(run, count)| (run.end, count))
+        .collect();
+    let sum = |counts: &mut dyn Iterator<Item = u64>| counts.fold(0, u64::saturating_add);
+    let off = tallies.get(Tally::OffInstruction);
+    let all = sum(&mut runs.iter().map(|it| it.1).chain([report.usage.branchless]));
+    let bad = sum(&mut misfits.iter().map(|it| it.1).chain([off]));
+    let mut advise = |message| report.notices.push(Notice::new(NoticeKind::Dropped, message));
+    // Interrupts and skid explain a few.
+    if bad > all / 50 {
+        let share = share(bad, all.saturating_add(off));
+        advise(format!(
+            "{share} of the trace does not fit the binary's instructions; is it of another build?"
+        ));
+    }
+    let (broken, stacks) = (tallies.get(Tally::BrokenStack), tallies.get(Tally::WithStack));
+    if broken > 0 {
+        advise(format!(
+            "{broken} call stacks ({}) are cut at an address that follows no call; build with -fno-omit-frame-pointer",
+            share(broken, stacks)
+        ));
+    }
+    let impossible = tallies.get(Tally::Impossible);
+    if impossible > all / 100 {
+        advise(format!(
+            "{} of the stretches between two branches run backwards or past a jump, and are left out",
+            share(impossible, all)
+        ));
+    }
+    let mut sites: Vec<_> = misfits.into_iter().map(|it| it.0).collect();
+    sites.sort_unstable();
+    sites.dedup();
+    report.details.extend(sites.into_iter().map(|site| {
+        let message =
+            format!("a branch is recorded at {:#x}, where there is none", code.address(site));
+        Notice::new(NoticeKind::Advice, message)
+    }));
+}

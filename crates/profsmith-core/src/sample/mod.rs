@@ -37,10 +37,12 @@
 mod add;
 mod context;
 mod merge;
+mod overlap;
 mod profile;
 mod read;
 mod samples;
 mod sections;
+mod show;
 mod summary;
 mod symbol;
 mod transform;
@@ -48,9 +50,11 @@ mod write;
 
 pub use self::context::{Context, Frame, Location};
 pub use self::merge::merge;
+pub use self::overlap::{Comparison, FunctionOverlap, Overlap, Shared};
 pub use self::profile::{Profile, Properties};
 pub use self::samples::{Attributes, Inlinee, Line, Samples, Target};
 pub use self::sections::{Section, sections};
+pub use self::show::Printer;
 pub use self::summary::{COLD_CUTOFF, HOT_CUTOFF, count_at_cutoff};
 pub use self::symbol::Symbol;
 pub use self::transform::ColdContexts;

@@ -24,8 +24,8 @@ impl Profile {
 
     /// As [`Self::open`]. The input's weight plays no part.
     pub fn read(input: &Input) -> Result<(Self, Vec<Notice>)> {
-        let (profile, notices) = Self::from_bytes(input.read(&mut Buffer::default())?)
-            .map_err(|error| error.in_file(input.path()))?;
+        let (profile, notices) =
+            Self::from_bytes(&input.map()?).map_err(|error| error.in_file(input.path()))?;
         Ok((profile, notices.into_iter().map(|notice| notice.in_file(input.path())).collect()))
     }
 

@@ -13,10 +13,8 @@ use crate::wire::push_uleb;
 
 pub(super) fn encode(plan: &Plan<'_>, functions: &[Function<'_>]) -> Vec<Vec<u8>> {
     let names = NameTable::new(plan.names.clone(), plan.vtables);
-    // Contexts become repeated records of their function, which a reader adds up.
-    let join_contexts = functions.iter().any(|(context, _)| !context.callers.is_empty());
     let (summary, records) = rayon::join(
-        || encode_summary(functions, join_contexts),
+        || encode_summary(functions, false),
         || {
             Records::encode(functions, |out, &(context, samples)| {
                 names.push_function(out, names.index(&context.name), samples);

@@ -159,6 +159,11 @@ impl<'a> Plan<'a> {
     fn check_kind(&self, max_line: u32) -> Result<()> {
         let Properties { probe_based, context_sensitive, .. } = self.properties;
         let extensible = self.options.format == Format::Extensible;
+        if self.options.format == Format::Binary && (probe_based || context_sensitive) {
+            let cause = "the plain binary format cannot hold probe checksums or calling contexts; \
+                         use the extensible one, or text";
+            return Err(Error::unsupported(cause));
+        }
         let hashed = extensible && self.options.hash_names;
         let needs = [
             (probe_based, since::METADATA, "probe-based profiles"),
@@ -195,8 +200,6 @@ impl<'a> Plan<'a> {
         };
         let properties = &mut self.properties;
         let nests = rich && !(flags && properties.context_sensitive);
-        keep(&mut properties.context_sensitive, rich, since::CONTEXTS, "calling contexts");
-        keep(&mut properties.probe_based, rich, since::METADATA, "the checksums that mark probes");
         keep(&mut self.attributes, rich, since::ATTRIBUTES, "inlining attributes");
         self.nested_metadata &= properties.probe_based || self.attributes;
         keep(&mut self.nested_metadata, nests, since::NESTED_METADATA, "the metadata of inlinees");

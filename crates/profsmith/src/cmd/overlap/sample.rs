@@ -1,12 +1,41 @@
 //! Overlap of sample profiles.
 
-use anyhow::{Result, bail};
+use std::mem::ManuallyDrop;
+
+use anyhow::Result;
+use profsmith_core::input::Input;
+use profsmith_core::sample::{FunctionOverlap, Overlap, Profile};
+use profsmith_core::summary::CUTOFF_SCALE;
+
+use crate::output;
 
 #[derive(clap::Args)]
 #[group(skip)]
 #[command(next_help_heading = crate::cmd::heading::SAMPLE)]
-pub struct Args {}
+pub struct Args {
+    /// Also compare each function whose similarity is below N per million
+    #[arg(long, value_name = "N")]
+    similarity_cutoff: Option<u64>,
+}
 
-pub fn run(_: &super::Args, _: [&profsmith_core::input::Input; 2]) -> Result<()> {
-    bail!("not available in this build")
+pub fn run(args: &super::Args, [base, test]: [&Input; 2]) -> Result<()> {
+    let (base_read, test_read) = rayon::join(|| Profile::read(base), || Profile::read(test));
+    // Freeing a large profile takes time, and the process is about to end.
+    let read = ManuallyDrop::new([base_read?, test_read?]);
+    output::warn(read.iter().flat_map(|(_, notices)| notices));
+    let mut overlap =
+        Overlap::of(&read[0].0, &read[1].0).map_err(|error| error.in_file(test.path()))?;
+    overlap.details.retain(|function| is_listed(args, function));
+    let labels = [base, test].map(|input| input.path().to_string_lossy());
+    output::write(&args.output, |out| overlap.write(out, [&labels[0], &labels[1]]))
+}
+
+fn is_listed(args: &super::Args, function: &FunctionOverlap) -> bool {
+    let is_below =
+        |cutoff| function.comparison.similarity < cutoff as f64 / f64::from(CUTOFF_SCALE);
+    let is_named = |text: &String| !text.is_empty() && function.context.to_string().contains(text);
+    args.value_cutoff.is_some_and(|cutoff| function.max_count >= cutoff)
+        || function.in_base
+            && (args.sample.similarity_cutoff.is_some_and(is_below)
+                || args.function.as_ref().is_some_and(is_named))
 }

@@ -38,18 +38,22 @@ pub(super) struct Adder {
     notices: Vec<(Option<u32>, Notice)>,
 }
 
+#[inline]
 fn line_order(a: &Line, b: &Line) -> Ordering {
     a.location.cmp(&b.location)
 }
 
+#[inline]
 fn target_order(a: &Target, b: &Target) -> Ordering {
     (a.location, &a.name).cmp(&(b.location, &b.name))
 }
 
+#[inline]
 fn inlinee_order(a: &Inlinee, b: &Inlinee) -> Ordering {
     (a.location, &a.name).cmp(&(b.location, &b.name))
 }
 
+#[inline]
 fn variant_order(a: &Inlinee, b: &Inlinee) -> Ordering {
     inlinee_order(a, b).then(Reverse(a.samples.checksum).cmp(&Reverse(b.samples.checksum)))
 }
@@ -62,11 +66,15 @@ pub(super) fn join<T>(
     order: impl Fn(&T, &T) -> Ordering,
     mut add: impl FnMut(&mut T, T),
 ) {
+    if theirs.is_empty() {
+        return;
+    }
     if ours.is_empty() {
         *ours = theirs;
         return;
     }
     let (mut next, known) = (0, ours.len());
+    let mut first_gap = known;
     for item in theirs {
         // Profiles of one program mostly have the same items, so the next is tried first.
         let rest = &ours[next..known];
@@ -82,13 +90,16 @@ pub(super) fn join<T>(
             }
             Err(skipped) => {
                 next += skipped;
+                first_gap = first_gap.min(next);
                 ours.push(item);
             }
         }
     }
-    if ours.len() > known {
+    match ours.len() - known {
+        0 => {}
+        1 => ours[first_gap..].rotate_right(1),
         // The stable sort merges two sorted runs in linear time.
-        ours.sort_by(order);
+        _ => ours[first_gap..].sort_by(order),
     }
 }
 
@@ -99,7 +110,7 @@ fn coalesce<T>(
     order: impl Fn(&T, &T) -> Ordering,
     mut add: impl FnMut(&mut T, &mut T),
 ) {
-    if !items.is_sorted_by(|a, b| order(a, b).is_lt()) {
+    if items.len() > 1 && !items.is_sorted_by(|a, b| order(a, b).is_lt()) {
         items.sort_by(&order);
         items.dedup_by(|later, first| order(first, later).is_eq() && (add(first, later), true).1);
     }

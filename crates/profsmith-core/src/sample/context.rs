@@ -19,6 +19,7 @@ pub struct Location {
 
 impl Location {
     /// A location from its parts.
+    #[inline]
     pub const fn new(line: u32, discriminator: u32) -> Self {
         Self { line, discriminator }
     }

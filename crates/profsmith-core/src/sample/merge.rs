@@ -1,4 +1,4 @@
-//! Merging many profiles. Each input is read whole, added to the one shared sum, and freed.
+//! Merging many profiles. Each input is read whole, added to the sum, and freed.
 
 use std::cmp::Reverse;
 use std::hash::BuildHasher;
@@ -7,6 +7,7 @@ use std::sync::Mutex;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
+use rayon::prelude::*;
 
 use super::add::{Adder, Rule, join};
 use super::profile::add_function;
@@ -25,8 +26,9 @@ use crate::{Notice, Result};
 /// input has hashed names, so does the result.
 pub fn merge(job: Job<'_>) -> Result<Merged<Profile>, MergeError> {
     let sum = Sum { inputs: job.inputs, ..Sum::default() };
-    let add = |symbols: &mut Symbols, index, bytes: &[u8]| sum.add(index, bytes, symbols);
-    let (_, mut notices) = job.fold(&[Kind::Sample], Symbols::default, add)?;
+    let add = |worker: &mut Worker, index, bytes: &[u8]| sum.add(index, bytes, worker);
+    let (mut workers, mut notices) = job.fold(&[Kind::Sample], Worker::default, add)?;
+    workers.par_iter_mut().for_each(|worker| sum.flush(worker));
     let (profile, mut more) = sum.finish()?;
     more.sort();
     more.dedup();
@@ -34,12 +36,40 @@ pub fn merge(job: Job<'_>) -> Result<Merged<Profile>, MergeError> {
     Ok(Merged { profile, notices })
 }
 
+/// A function and its hash. Those that differ in their checksum stay apart until the end.
+type Record = (u64, Context, Samples);
+
+fn add_record(records: &mut HashTable<Record>, record: Record, adder: &mut Adder) {
+    let (hash, context, samples) = record;
+    let is_it = |known: &Record| {
+        known.0 == hash && known.2.checksum == samples.checksum && known.1 == context
+    };
+    match records.entry(hash, is_it, |known| known.0) {
+        Entry::Vacant(slot) => drop(slot.insert((hash, context, samples))),
+        Entry::Occupied(mut known) => {
+            adder.add(&context.name, &mut known.get_mut().2, samples);
+            adder.blame(&context);
+        }
+    }
+}
+
+/// Adding to counts that another core has just written is several times slower, so each thread
+/// first adds up its own inputs. Together they hold the sum of at most this many bytes of input.
+const BYTES_HELD_BY_WORKERS: usize = 64 << 20;
+
+#[derive(Default)]
+struct Worker {
+    symbols: Symbols,
+    records: HashTable<Record>,
+    bytes_held: usize,
+    last_input: usize,
+}
+
 #[derive(Default)]
 struct Sum<'a> {
     inputs: &'a [Input],
     hasher: RandomState,
-    /// Records that differ in their checksum stay apart until the end.
-    functions: Sharded<HashTable<(u64, Context, Samples)>>,
+    functions: Sharded<HashTable<Record>>,
     rest: Mutex<Rest>,
 }
 
@@ -53,12 +83,13 @@ struct Rest {
 }
 
 impl Sum<'_> {
-    fn add(&self, index: usize, bytes: &[u8], symbols: &mut Symbols) -> Result<()> {
+    fn add(&self, index: usize, bytes: &[u8], worker: &mut Worker) -> Result<()> {
         let input = &self.inputs[index];
-        let (mut profile, mut notices) = parse(bytes, symbols, self.inputs.len())?;
+        let (mut profile, mut notices) = parse(bytes, &mut worker.symbols, self.inputs.len())?;
         let kind = (!profile.is_empty()).then(|| (index, profile.properties, profile.is_hashed()));
         let mut adder = Adder::new(Rule::Deferred);
-        if input.weight() != 1 || (profile.properties.probe_based && index != 0) {
+        let marks_origin = profile.properties.probe_based && index != 0;
+        if input.weight() != 1 || marks_origin {
             for (context, samples) in profile.iter_mut() {
                 adder.weigh(samples, input.weight(), index as u32);
                 adder.blame(context);
@@ -66,29 +97,35 @@ impl Sum<'_> {
         }
         if self.inputs.len() > 1 {
             for (context, samples) in profile.functions.drain(..) {
-                self.add_function(context, samples, &mut adder);
+                let hash = self.hasher.hash_one((&context, samples.checksum));
+                add_record(&mut worker.records, (hash, context, samples), &mut adder);
             }
         }
         notices.extend(adder.into_notices());
+        worker.last_input = index;
+        worker.bytes_held += bytes.len();
+        if worker.bytes_held > BYTES_HELD_BY_WORKERS / rayon::current_num_threads() {
+            self.flush(worker);
+        }
+        self.report(index, notices);
         let mut rest = lock(&self.rest);
-        rest.notices.extend(notices.into_iter().map(|notice| notice.in_file(input.path())));
         rest.kinds.extend(kind);
         rest.join(profile);
         Ok(())
     }
 
-    fn add_function(&self, context: Context, samples: Samples, adder: &mut Adder) {
-        let hash = self.hasher.hash_one((&context, samples.checksum));
-        let is_it = |known: &(u64, Context, Samples)| {
-            known.0 == hash && known.2.checksum == samples.checksum && known.1 == context
-        };
-        match self.functions.lock(hash).entry(hash, is_it, |known| known.0) {
-            Entry::Vacant(slot) => drop(slot.insert((hash, context, samples))),
-            Entry::Occupied(mut known) => {
-                adder.add(&context.name, &mut known.get_mut().2, samples);
-                adder.blame(&context);
-            }
+    fn flush(&self, worker: &mut Worker) {
+        let mut adder = Adder::new(Rule::Deferred);
+        for record in worker.records.drain() {
+            add_record(&mut self.functions.lock(record.0), record, &mut adder);
         }
+        worker.bytes_held = 0;
+        self.report(worker.last_input, adder.into_notices());
+    }
+
+    fn report(&self, index: usize, notices: Vec<Notice>) {
+        let path = self.inputs[index].path();
+        lock(&self.rest).notices.extend(notices.into_iter().map(|notice| notice.in_file(path)));
     }
 
     fn finish(self) -> Result<(Profile, Vec<Notice>)> {

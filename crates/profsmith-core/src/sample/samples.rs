@@ -287,6 +287,18 @@ impl Samples {
     }
 }
 
+/// Groups functions into pieces of similar size, for threads to write. The hottest are the largest.
+pub(super) fn even_pieces<T>(items: &[T], samples: impl Fn(&T) -> &Samples) -> Vec<&[T]> {
+    const LINES_PER_PIECE: usize = 4096;
+    const LINES_PER_INLINEE: usize = 16;
+    let mut lines = 0;
+    let ends_piece = |item: &T| {
+        lines += 4 + samples(item).lines.len() + LINES_PER_INLINEE * samples(item).inlinees.len();
+        lines >= LINES_PER_PIECE && std::mem::take(&mut lines) > 0
+    };
+    items.split_inclusive(ends_piece).collect()
+}
+
 pub(super) fn saturating_sum(counts: impl Iterator<Item = u64>) -> u64 {
     counts.fold(0, u64::saturating_add)
 }

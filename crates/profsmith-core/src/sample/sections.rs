@@ -10,6 +10,9 @@ const VERSION: u64 = 103;
 /// LLVM 23 writes this on request, with the same content.
 const NEWEST_VERSION: u64 = 104;
 
+/// LLVM writes fewer than ten.
+const MAX_SECTIONS: u64 = 64;
+
 /// The binary formats, by the last byte of their magic number.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Container {
@@ -103,6 +106,10 @@ pub fn sections(file: &[u8]) -> Result<Option<Vec<Section>>> {
 /// Reads the table, and checks that the sections follow it within the file and do not overlap.
 pub(super) fn read_table(mut reader: Reader<'_>) -> Result<Vec<Section>> {
     let count = reader.u64("section count")?;
+    if count > MAX_SECTIONS {
+        let cause = format!("{count} sections are more than the limit of {MAX_SECTIONS}");
+        return Err(Error::limit(cause).at_offset(reader.offset()));
+    }
     let mut table =
         Vec::with_capacity(reader.fitting(count, Section::ENTRY_SIZE, "section table")?);
     for _ in 0..count {
@@ -111,6 +118,11 @@ pub(super) fn read_table(mut reader: Reader<'_>) -> Result<Vec<Section>> {
     }
     let mut in_file_order: Vec<_> = table.iter().filter(|section| section.size != 0).collect();
     in_file_order.sort_by_key(|section| section.offset);
+    let end = (reader.offset() + reader.rest().len()) as u64;
+    if let Some(Section { offset, .. }) = table.iter().find(|it| it.size == 0 && it.offset > end) {
+        let cause = format!("an empty section is at offset {offset}, past the end");
+        return Err(Error::truncated(cause).at_offset(end as usize));
+    }
     for section in in_file_order {
         reader = reader.at(section.offset, section.name())?;
         reader.bytes(section.size, section.name())?;

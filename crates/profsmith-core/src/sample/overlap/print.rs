@@ -70,8 +70,9 @@ impl Overlap {
         push_columns(&mut heading, TITLES, COLUMNS);
         heading.extend_from_slice(b"Function name\n");
         out.write_all(&heading)?;
-        let mut rows: Vec<_> = self.details.iter().collect();
-        rows.sort_unstable_by_key(|row| (Reverse(row.comparison.samples), &row.context));
+        // Equal weights come last first, as they mostly do out of LLVM's hash table.
+        let mut rows: Vec<_> = self.details.iter().rev().collect();
+        rows.sort_by_key(|row| Reverse(row.comparison.samples[0]));
         write_in_order(out, &rows, |out, row| {
             let Comparison { similarity, samples, unique_samples, .. } = row.comparison;
             let percent = |share: f64| format!("{:.2}%", share * 100.0);

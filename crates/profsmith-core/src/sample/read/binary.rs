@@ -1,5 +1,7 @@
 //! The plain and compact binary formats, and the parts that the extensible one shares with them.
 
+use std::borrow::Cow;
+
 use super::{Piece, Reading, line_out_of_range};
 use crate::sample::add::Adder;
 use crate::sample::sections::Container;
@@ -88,13 +90,18 @@ pub(super) fn read_length(reader: &mut Reader<'_>, item_size: usize, what: &str)
     reader.fitting(length, item_size, what)
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn read_u32(reader: &mut Reader<'_>, what: &str) -> Result<u32> {
     let value = reader.uleb(what)?;
-    value.try_into().map_err(|_| reader.malformed(format!("{what} {value} does not fit 32 bits")))
+    value.try_into().map_err(|_| too_wide(what, value, reader.offset()))
 }
 
-#[inline]
+#[cold]
+fn too_wide(what: &str, value: u64, offset: usize) -> Error {
+    Error::malformed(format!("{what} {value} does not fit 32 bits")).at_offset(offset)
+}
+
+#[inline(always)]
 pub(super) fn read_location(reader: &mut Reader<'_>) -> Result<Location> {
     Ok(Location::new(read_u32(reader, "line offset")?, read_u32(reader, "discriminator")?))
 }
@@ -116,6 +123,8 @@ pub(super) struct Tables {
     pub names: Vec<Symbol>,
     /// If there are any, top-level functions refer to these in place of names.
     pub contexts: Option<Vec<Context>>,
+    /// How many callers the contexts have in all.
+    callers: usize,
     pub has_vtables: bool,
 }
 
@@ -125,18 +134,35 @@ impl Tables {
         read_entry(reader, &self.names, "name index")
     }
 
-    pub fn read_context(&self, reader: &mut Reader<'_>) -> Result<Context> {
-        Ok(match &self.contexts {
-            Some(contexts) => read_entry(reader, contexts, "context index")?.clone(),
-            None => self.read_name(reader)?.clone().into(),
-        })
+    pub fn set_contexts(&mut self, contexts: Vec<Context>) {
+        self.callers = contexts.iter().map(|context| context.callers.len()).sum();
+        self.contexts = Some(contexts);
+    }
+
+    /// Reads a reference to a function. `copied` counts the callers of the contexts so far: a
+    /// section refers to each once, and endless repeats of a long one would cost without bound.
+    pub fn read_context(
+        &self,
+        reader: &mut Reader<'_>,
+        copied: &mut usize,
+    ) -> Result<Cow<'_, Context>> {
+        const ALLOWANCE: usize = 1 << 16;
+        let Some(contexts) = &self.contexts else {
+            return Ok(Cow::Owned(self.read_name(reader)?.clone().into()));
+        };
+        let context = read_entry(reader, contexts, "context index")?;
+        *copied += context.callers.len();
+        if *copied > self.callers + ALLOWANCE {
+            return Err(reader.malformed("the same contexts are listed over and over"));
+        }
+        Ok(Cow::Borrowed(context))
     }
 
     pub fn read_functions(&self, mut reader: Reader<'_>) -> Result<Piece> {
-        let mut piece = Piece::default();
+        let (mut piece, mut copied) = (Piece::default(), 0);
         while !reader.is_empty() {
             let head = reader.uleb("head samples")?;
-            let context = self.read_context(&mut reader)?;
+            let context = self.read_context(&mut reader, &mut copied)?.into_owned();
             let mut samples = Samples { head, ..Samples::default() };
             self.read_samples(&mut reader, &mut samples, 0, &mut piece.adder)
                 .map_err(|error| error.in_function(&context))?;
@@ -188,7 +214,7 @@ impl Tables {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn read_targets(
         &self,
         reader: &mut Reader<'_>,

@@ -102,7 +102,7 @@ impl Parser<'_, '_> {
             kind::NAMES => self.names(section, &mut reader)?,
             kind::CONTEXTS => self.contexts(&mut reader)?,
             kind::SYMBOL_LIST => self.symbol_list(&mut reader)?,
-            kind::OFFSETS => return self.offsets(reader),
+            kind::OFFSETS => self.offsets(&mut reader)?,
             kind::METADATA => return self.metadata(section, reader),
             _ => return self.functions(reader),
         }
@@ -138,7 +138,7 @@ impl Parser<'_, '_> {
                 _ => Ok(name.clone().into()),
             });
             let contexts = contexts.collect::<Result<_>>();
-            self.tables.contexts = Some(contexts.map_err(|error| error.at_offset(start))?);
+            self.tables.set_contexts(contexts.map_err(|error| error.at_offset(start))?);
         }
         self.tables.names = names;
         Ok(())
@@ -161,7 +161,7 @@ impl Parser<'_, '_> {
             contexts.push(Context::new(frames, read_frame()?.name));
         }
         if self.reading.profile.properties.context_sensitive {
-            self.tables.contexts = Some(contexts);
+            self.tables.set_contexts(contexts);
         }
         Ok(())
     }
@@ -175,15 +175,14 @@ impl Parser<'_, '_> {
         Ok(())
     }
 
-    /// The offsets only help to split the work. As in LLVM's tool, a bad table is no error.
-    fn offsets(&mut self, mut reader: Reader<'_>) -> Result<()> {
+    /// The offsets only help to split the work, so nothing depends on their being right.
+    fn offsets(&mut self, reader: &mut Reader<'_>) -> Result<()> {
         self.starts.clear();
-        if self.reading.threads > 1 && reader.uleb("").is_ok() {
-            while let (Ok(_), Ok(start)) = (reader.uleb(""), reader.uleb("")) {
-                self.starts.push(start);
-            }
-            self.starts.sort_unstable();
+        for _ in 0..read_length(reader, 2, "function offsets")? {
+            reader.uleb("name index")?;
+            self.starts.push(reader.uleb("function offset")?);
         }
+        self.starts.sort_unstable();
         Ok(())
     }
 
@@ -236,10 +235,17 @@ struct Metadata<'a> {
 
 impl Metadata<'_> {
     fn apply(&self, mut reader: Reader<'_>, functions: &mut Functions) -> Result<()> {
+        let (mut next, mut copied) = (0, 0);
         while !reader.is_empty() {
-            let context = self.tables.read_context(&mut reader)?;
-            self.entry(&mut reader, functions.get_mut(&context), 0)
+            let context = self.tables.read_context(&mut reader, &mut copied)?;
+            // Our files have the entries in the order of the functions.
+            let at = match functions.get_index(next) {
+                Some((known, _)) if *known == *context => Some(next),
+                _ => functions.get_index_of(&*context),
+            };
+            self.entry(&mut reader, at.map(|at| &mut functions[at]), 0)
                 .map_err(|error| error.in_function(&context))?;
+            next += 1;
         }
         Ok(())
     }

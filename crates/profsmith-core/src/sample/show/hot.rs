@@ -1,5 +1,6 @@
 //! The table of hot functions.
 
+use std::cmp::Reverse;
 use std::io::{self, Write};
 
 use rayon::prelude::*;
@@ -32,8 +33,11 @@ impl Printer<'_> {
         const COLUMNS: [usize; 3] = [24, 42, 58];
         let threshold = count_at_cutoff(&profile.summary(), HOT_CUTOFF).unwrap_or(0);
         let with_max = |(context, samples)| (context, samples, Samples::max_count(samples));
+        // Equal totals come last first, as they mostly do out of LLVM's hash table.
+        let mut functions: Vec<_> = profile.functions.iter().rev().collect();
+        functions.sort_by_key(|(_, samples)| Reverse(samples.total));
         let hot: Vec<_> =
-            profile.sorted().into_par_iter().map(with_max).filter(|it| it.2 >= threshold).collect();
+            functions.into_par_iter().map(with_max).filter(|it| it.2 >= threshold).collect();
         let all_total = saturating_sum(profile.iter().map(|(_, samples)| samples.total));
         let hot_total = saturating_sum(hot.iter().map(|(_, samples, _)| samples.total));
         let percent = |part: u64, whole: u64| part as f64 / whole.max(1) as f64 * 100.0;

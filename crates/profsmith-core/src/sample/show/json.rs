@@ -3,10 +3,10 @@
 use std::io::{self, Write};
 
 use super::Printer;
-use crate::sample::samples::heaviest_first;
+use crate::sample::samples::{even_pieces, heaviest_first};
 use crate::sample::{Context, Location, Samples, Symbol};
 use crate::wire::text::push_decimal;
-use crate::wire::write_in_order;
+use crate::wire::write_pieces;
 
 /// Appends indented JSON to a buffer.
 struct Json<'a> {
@@ -88,7 +88,7 @@ impl Printer<'_> {
         functions: &[(&Context, &Samples)],
     ) -> io::Result<()> {
         out.write_all(b"[")?;
-        write_in_order(out, functions, |out, &(context, samples)| {
+        write_pieces(out, &even_pieces(functions, |it| it.1), |out, &(context, samples)| {
             let has_member = !std::ptr::eq(samples, functions[0].1);
             self.push_object(
                 &mut Json { out, indent: 2, has_member },

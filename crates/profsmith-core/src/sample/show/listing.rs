@@ -3,10 +3,10 @@
 use std::io::{self, Write};
 
 use super::Printer;
-use crate::sample::samples::heaviest_first;
+use crate::sample::samples::{even_pieces, heaviest_first};
 use crate::sample::{Context, Location, Samples, Target};
 use crate::wire::text::push_decimal;
-use crate::wire::write_in_order;
+use crate::wire::write_pieces;
 
 #[inline]
 fn push_indented(out: &mut Vec<u8>, indent: usize, text: &[u8]) {
@@ -28,7 +28,7 @@ impl Printer<'_> {
         out: &mut dyn Write,
         functions: &[(&Context, &Samples)],
     ) -> io::Result<()> {
-        write_in_order(out, functions, |out, (context, samples)| {
+        write_pieces(out, &even_pieces(functions, |it| it.1), |out, (context, samples)| {
             out.extend_from_slice(b"Function: ");
             self.push_context(out, context);
             self.push_samples(out, samples, 0);

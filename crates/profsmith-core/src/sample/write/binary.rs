@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use super::Function;
 use super::plan::Plan;
-use crate::sample::samples::heaviest_first;
+use crate::sample::samples::{even_pieces, heaviest_first};
 use crate::sample::sections::Container;
 use crate::sample::summary::summarize;
 use crate::sample::{Location, Samples, Symbol, Target};
@@ -16,7 +16,7 @@ pub(super) fn encode(plan: &Plan<'_>, functions: &[Function<'_>]) -> Vec<Vec<u8>
     let (summary, records) = rayon::join(
         || encode_summary(functions, false),
         || {
-            Records::encode(functions, |out, &(context, samples)| {
+            Records::encode(even_pieces(functions, |it| it.1), |out, &(context, samples)| {
                 names.push_function(out, names.index(&context.name), samples);
             })
         },
@@ -62,8 +62,7 @@ pub(super) struct Records {
 }
 
 impl Records {
-    pub fn encode<T: Sync>(items: &[T], push: impl Fn(&mut Vec<u8>, &T) + Sync) -> Self {
-        const ITEMS_PER_PIECE: usize = 64;
+    pub fn encode<T: Sync>(pieces: Vec<&[T]>, push: impl Fn(&mut Vec<u8>, &T) + Sync) -> Self {
         let encode_piece = |items: &[T]| {
             let (mut piece, mut starts) = (Vec::new(), Vec::with_capacity(items.len()));
             for item in items {
@@ -72,9 +71,8 @@ impl Records {
             }
             (piece, starts)
         };
-        let (pieces, starts): (Vec<_>, Vec<_>) =
-            items.par_chunks(ITEMS_PER_PIECE).map(encode_piece).unzip();
-        let (mut offsets, mut base) = (Vec::with_capacity(items.len()), 0);
+        let (pieces, starts): (Vec<_>, Vec<_>) = pieces.into_par_iter().map(encode_piece).unzip();
+        let (mut offsets, mut base) = (Vec::new(), 0);
         for (piece, starts) in pieces.iter().zip(starts) {
             offsets.extend(starts.iter().map(|start| base + start));
             base += piece.len() as u64;

@@ -3,11 +3,13 @@
 use rayon::prelude::*;
 
 use super::binary::{NameTable, Records, encode_summary, push_c_string, push_location};
+use super::deflate::deflate;
 use super::plan::{Plan, since};
 use super::{Compression, Function};
+use crate::sample::samples::even_pieces;
 use crate::sample::sections::{Container, Section, flag, kind};
 use crate::sample::{Samples, Symbol};
-use crate::wire::{push_uleb, push_words, zlib};
+use crate::wire::{push_uleb, push_words};
 
 /// A section's content.
 struct Part {
@@ -30,7 +32,7 @@ impl Part {
         self.flags |= flag::COMPRESSED;
         let plain = self.pieces.concat();
         if !plain.is_empty() {
-            let (packed, mut sizes) = (zlib::deflate(&plain), Vec::new());
+            let (packed, mut sizes) = (deflate(&plain), Vec::new());
             push_uleb(&mut sizes, plain.len() as u64);
             push_uleb(&mut sizes, packed.len() as u64);
             self.pieces = vec![sizes, packed];
@@ -158,9 +160,10 @@ impl Encoder<'_> {
 
     /// A section of functions, and that of their offsets.
     fn functions(&self, keyed: &[Keyed<'_>], flat: bool) -> [Part; 2] {
-        let records = Records::encode(keyed, |out, &(key, (_, samples))| {
-            self.names.push_function(out, key, samples);
-        });
+        let records =
+            Records::encode(even_pieces(keyed, |it| it.1.1), |out, &(key, (_, samples))| {
+                self.names.push_function(out, key, samples);
+            });
         let mut entries: Vec<_> = keyed.iter().map(|it| it.0).zip(records.offsets).collect();
         let ordered =
             self.plan.properties.context_sensitive && self.plan.release >= since::CONTEXT_TABLE;
@@ -194,7 +197,11 @@ impl Encoder<'_> {
         let keyed = if flags.iter().any(|(set, _)| *set) { keyed } else { &[] };
         let push =
             |out: &mut _, &(key, (_, samples)): &Keyed<'_>| self.push_metadata(out, key, samples);
-        Part::new(kind::METADATA, &flags, Records::encode(keyed, push).pieces)
+        Part::new(
+            kind::METADATA,
+            &flags,
+            Records::encode(even_pieces(keyed, |it| it.1.1), push).pieces,
+        )
     }
 
     fn push_metadata(&self, out: &mut Vec<u8>, key: u64, samples: &Samples) {

@@ -1,6 +1,7 @@
 //! Writing a [`Profile`] as text, binary or extensible binary, for any release of LLVM.
 
 mod binary;
+mod deflate;
 mod extensible;
 mod plan;
 mod text;
@@ -10,9 +11,10 @@ use std::num::NonZeroU64;
 use std::path::Path;
 
 use self::plan::Plan;
+use super::samples::even_pieces;
 use super::{Context, Profile, Samples};
 use crate::output::write_file;
-use crate::wire::write_in_order;
+use crate::wire::write_pieces;
 use crate::{Error, Llvm, Notice, NoticeKind, Result};
 
 /// The formats that can be written.
@@ -76,7 +78,9 @@ impl Encoded<'_> {
     pub fn write_to(&self, out: &mut dyn Write) -> io::Result<()> {
         match &self.content {
             Content::Text(functions, style) => {
-                write_in_order(out, functions, |out, &function| style.push_function(out, function))
+                write_pieces(out, &even_pieces(functions, |it| it.1), |out, &function| {
+                    style.push_function(out, function)
+                })
             }
             Content::Pieces(pieces) => pieces.iter().try_for_each(|piece| out.write_all(piece)),
         }

@@ -126,7 +126,7 @@ impl<'a> Plan<'a> {
             survey.names.extend(survey.vtable_names);
         }
         plan.names = survey.names.into_iter().collect();
-        plan.check_names()?;
+        plan.check_names(functions)?;
         Ok((plan, notices))
     }
 
@@ -223,7 +223,12 @@ impl<'a> Plan<'a> {
     }
 
     /// Refuses a name that would end early in the file, and looks for unique suffixes.
-    fn check_names(&mut self) -> Result<()> {
+    fn check_names(&mut self, functions: &[Function<'_>]) -> Result<()> {
+        let starts_line = self.options.format == Format::Text && !self.properties.context_sensitive;
+        let is_misread = |name: &&Symbol| matches!(name.as_bytes(), [b'#' | b' ' | b'\t', ..]);
+        if starts_line && let Some(name) = functions.iter().map(|it| &it.0.name).find(is_misread) {
+            return Err(Error::unsupported(format!("in text no name can start as {name:?} does")));
+        }
         let (end, listed) = match self.options.format {
             Format::Text => (b'\n', &[][..]),
             _ => (0, self.symbol_list),

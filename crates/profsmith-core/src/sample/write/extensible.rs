@@ -49,7 +49,7 @@ pub(super) fn encode(plan: &Plan<'_>, functions: &[Function<'_>]) -> Vec<Vec<u8>
         rayon::join(|| encode_summary(functions, contexts), || encode_parts(plan, functions));
     let flags = [
         (plan.properties.partial, flag::PARTIAL),
-        (contexts, flag::CONTEXT_SENSITIVE),
+        (contexts && plan.release >= since::CONTEXT_FLAG, flag::CONTEXT_SENSITIVE),
         (plan.properties.flow_sensitive, flag::FLOW_SENSITIVE),
         (plan.properties.pre_inlined, flag::PRE_INLINED),
         (plan.vtables, flag::VTABLES),

@@ -18,6 +18,7 @@ pub(super) mod since {
     pub const SPLIT_LAYOUT: u8 = 12;
     pub const ATTRIBUTES: u8 = 13;
     pub const FLOW_SENSITIVE: u8 = 13;
+    pub const CONTEXT_FLAG: u8 = 13;
     pub const CONTEXT_TABLE: u8 = 14;
     pub const NESTED_METADATA: u8 = 14;
     pub const FLAT_MARK: u8 = 20;

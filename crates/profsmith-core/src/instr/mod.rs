@@ -39,6 +39,7 @@
 //! ```
 
 mod binary_ids;
+mod correlate;
 mod flags;
 mod function;
 mod function_name;
@@ -54,6 +55,7 @@ mod text;
 mod values;
 mod version;
 
+pub use correlate::{Correlation, Probe};
 pub use flags::Flags;
 pub use function::{Function, MAX_COUNT, Pseudo};
 pub use function_name::{FunctionName, NameRef};

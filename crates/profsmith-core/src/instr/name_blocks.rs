@@ -44,12 +44,19 @@ struct Block {
 }
 
 /// The names of one section.
+#[derive(Clone)]
 pub struct SectionNames(Vec<Arc<Block>>);
 
 /// Where a name is in its section: the block, and its place there.
 pub type NameIndex = (u32, u32);
 
 impl SectionNames {
+    /// Names that come from no section.
+    pub fn of(names: Vec<Name>) -> Self {
+        let (stored, plain_size, claimed) = Default::default();
+        Self(vec![Arc::new(Block { stored, plain_size, claimed, names: Ok(names).into() })])
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (NameIndex, &Name)> {
         (0..).zip(&self.0).flat_map(|(block, names)| {
             (0..).zip(names.names()).map(move |(place, name)| ((block, place), name))

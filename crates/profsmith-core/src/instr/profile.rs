@@ -1,6 +1,7 @@
 //! A whole instrumentation profile in memory.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 use rayon::prelude::*;
@@ -9,7 +10,8 @@ use super::function::Loss;
 use super::values::MAX_SITE_VALUES;
 use super::version::Lineage;
 use super::{
-    Flags, Function, FunctionName, IndexedReader, MAX_COUNT, ValueKind, indexed, raw, text,
+    Correlation, Flags, Function, FunctionName, IndexedReader, MAX_COUNT, ValueKind, indexed, raw,
+    text,
 };
 use crate::input::{Buffer, Input};
 use crate::memprof::HeapProfile;
@@ -71,6 +73,10 @@ pub struct Trace {
 pub struct ReadOptions {
     /// Accept a raw profile that ends where its value data should start, and keep its counters.
     pub allow_missing_values: bool,
+    /// The binaries of correlated profiles. Each profile takes the one with its build id.
+    pub correlations: Vec<Arc<Correlation>>,
+    /// Where further binaries are, as `.build-id/ab/cdef.debug`.
+    pub debug_folders: Vec<PathBuf>,
 }
 
 /// Finds the names that values and traces refer to.

@@ -20,6 +20,11 @@ pub fn guid(name: &[u8]) -> u64 {
     u128::from_le_bytes(Md5::digest(name).into()) as u64
 }
 
+/// A build id as tools print it.
+pub fn hex(build_id: &[u8]) -> String {
+    build_id.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
 /// The readable form of a mangled Rust or C++ name, keeping any `file;` or `file:` before it.
 ///
 /// ```

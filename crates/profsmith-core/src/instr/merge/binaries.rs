@@ -6,6 +6,7 @@ use foldhash::HashMap;
 
 use super::table::{Origin, Table};
 use crate::Result;
+use crate::instr::ReadOptions;
 use crate::instr::name_blocks::NameStore;
 use crate::instr::raw::{Layout, Pattern, Run, Segment, Sums};
 use crate::wire::lock;
@@ -76,14 +77,19 @@ impl<'a> Binaries<'a> {
     }
 
     /// The binary that wrote `segment`.
-    pub fn find(&self, segment: &Segment<'_>, names: &NameStore) -> Result<SharedBinary<'a>> {
+    pub fn find(
+        &self,
+        segment: &Segment<'_>,
+        names: &NameStore,
+        options: &ReadOptions,
+    ) -> Result<SharedBinary<'a>> {
         let fingerprint = Pattern::fingerprint(segment);
         let candidates =
             lock(&self.known).by_fingerprint.get(&fingerprint).cloned().unwrap_or_default();
         if let Some((_, binary)) = candidates.iter().find(|(pattern, _)| pattern.matches(segment)) {
             return Ok(binary.clone());
         }
-        let layout = Layout::decode(segment, names)?;
+        let layout = Layout::decode(segment, names, options)?;
         let binary = SharedBinary(Arc::new(Binary {
             layout,
             idle_sums: Mutex::default(),

@@ -142,7 +142,9 @@ impl Merger<'_> {
 
     fn add_raw(&self, index: usize, bytes: &[u8]) -> Result<()> {
         let input = &self.inputs[index];
-        let find = |segment: &raw::Segment<'_>| self.binaries.find(segment, &self.names);
+        let find = |segment: &raw::Segment<'_>| {
+            self.binaries.find(segment, &self.names, &self.options.read)
+        };
         let mut runs = raw::read_runs(bytes, &self.options.read, find)?;
         let trace = raw::trace(runs.iter().map(|(_, run)| run), input.weight());
         for (binary, run) in &mut runs {

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use super::segment::{Pointee, RecordFields, Segment};
+use super::segment::{RecordFields, Segment};
 use super::targets::Targets;
 use crate::instr::name_blocks::{NameIndex, NameStore, SectionNames};
 use crate::instr::version::Lineage;
-use crate::instr::{Flags, Format};
+use crate::instr::{Correlation, Flags, Format, ReadOptions};
 use crate::names::Name;
 use crate::{Error, Result};
 
@@ -50,6 +50,9 @@ pub struct Layout {
     pub vtables: Vec<Name>,
     pub lineage: Lineage,
     pub sizes: Sizes,
+    /// The bytes before the first counter. On Windows the section starts just after a mark of
+    /// one byte, so counters do not lie at multiples of 8.
+    pub(super) counter_skew: u64,
     /// The symbols by address, as in the run that the layout was decoded from.
     pub(super) targets: Option<Targets>,
 }
@@ -64,29 +67,20 @@ pub struct Sizes {
 }
 
 impl Layout {
-    pub fn decode(segment: &Segment<'_>, store: &NameStore) -> Result<Self> {
-        let no_records = segment.records.is_empty() && !segment.counters.bytes.is_empty();
-        if no_records || segment.flags.contains(Flags::DEBUG_CORRELATED) {
-            let cause =
-                "this correlated profile has counters but no names, so its binary is needed";
-            return Err(Error::unsupported(cause).at_offset(segment.offset));
+    pub fn decode(segment: &Segment<'_>, store: &NameStore, options: &ReadOptions) -> Result<Self> {
+        if !segment.is_correlated() {
+            return Self::new(
+                segment,
+                segment.read_records(),
+                store.read_section(segment.names)?,
+                store,
+            );
         }
-        let names = store.read_section(segment.names)?;
-        let mut find_name = names.finder();
-        let mut placer = Placer { segment, referenced: 0, sites: 0 };
-        let mut reader = segment.records;
-        let mut records = Vec::with_capacity(segment.record_bytes().len());
-        while !reader.is_empty() {
-            let offset = reader.offset();
-            let fields = segment.shape.read_record(&mut reader)?;
-            let locate = |error: Error| error.at_offset(offset);
-            let name =
-                find_name(fields.guid).ok_or_else(|| locate(foreign("a record has no name")))?;
-            let record = placer.place(name, &fields, offset - segment.records.offset());
-            records.push(record.map_err(|error| locate(error).in_function(names.get(name)))?);
-        }
-        drop(find_name);
-        Self::new(segment, records, names, placer.sites, store)
+        let at = segment.offset;
+        let correlation = Correlation::choose(segment, &segment.read_binary_ids()?, options);
+        let correlation = correlation.map_err(|error| error.at_offset(at))?;
+        let records = correlation.records(segment)?.into_iter().map(|record| Ok((at, record)));
+        Self::new(segment, records, correlation.names().clone(), store)
     }
 
     pub fn name(&self, record: &Record) -> &Name {
@@ -95,11 +89,21 @@ impl Layout {
 
     fn new(
         segment: &Segment<'_>,
-        records: Vec<Record>,
+        fields: impl Iterator<Item = Result<(usize, RecordFields)>>,
         names: SectionNames,
-        sites: usize,
         store: &NameStore,
     ) -> Result<Self> {
+        let mut placer = Placer { segment, counter_skew: None, referenced: 0, sites: 0 };
+        let mut records = Vec::with_capacity(fields.size_hint().0);
+        let mut find_name = names.finder();
+        for record in fields {
+            let (offset, fields) = record?;
+            let name = find_name(fields.guid)
+                .ok_or_else(|| foreign("a record has no name").at_offset(offset))?;
+            let locate = |error: Error| error.at_offset(offset).in_function(names.get(name));
+            records.push(placer.place(name, &fields).map_err(locate)?);
+        }
+        drop(find_name);
         let with_values = records.iter().map(|record| record.sites).enumerate();
         let with_values: Vec<_> = with_values.filter(|(_, sites)| *sites != [0; 3]).collect();
         let has_symbols = with_values.iter().any(|(_, sites)| sites[0] != 0 || sites[2] != 0);
@@ -112,8 +116,9 @@ impl Layout {
                 counters: segment.counters.bytes.rest().len() / segment.counter_size(),
                 bitmap_bytes: segment.bitmaps.bytes.rest().len(),
                 uniform: segment.uniform.bytes.rest().len() / 8,
-                sites,
+                sites: placer.sites,
             },
+            counter_skew: placer.counter_skew.unwrap_or(0),
             records,
             names,
             with_values,
@@ -136,33 +141,32 @@ fn foreign(cause: impl std::fmt::Display) -> Error {
 /// Turns the pointers of records into checked ranges.
 struct Placer<'a> {
     segment: &'a Segment<'a>,
+    counter_skew: Option<u64>,
     /// The bytes that the records so far refer to.
     referenced: usize,
     sites: usize,
 }
 
 impl Placer<'_> {
-    fn place(&mut self, name: NameIndex, fields: &RecordFields, position: usize) -> Result<Record> {
+    fn place(&mut self, name: NameIndex, fields: &RecordFields) -> Result<Record> {
         let segment = self.segment;
-        let position = if segment.shape.has_relative_pointers() { position as u64 } else { 0 };
-        let mut range = |section: Pointee<'_>, pointer: u64, count: u32, size: usize, what| {
-            let offset = pointer.wrapping_sub(section.delta).wrapping_add(position);
-            self.range(section, segment.shape.wrap(offset), count, size, what)
-        };
         let size = segment.counter_size();
         let timestamp =
             if segment.flags.contains(Flags::TEMPORAL) { TIMESTAMP_SIZE / size } else { 0 };
         if fields.counters as usize <= timestamp {
             return Err(foreign("the number of counters is zero"));
         }
-        let mut counters =
-            range(segment.counters, fields.counter_pointer, fields.counters, size, "counters")?;
+        let skew = *self.counter_skew.get_or_insert(fields.counter_offset % size as u64);
+        let in_counters = segment.counters.bytes.rest().get(skew as usize..).unwrap_or_default();
+        let offset = fields.counter_offset.wrapping_sub(skew);
+        let mut counters = self.range(in_counters, offset, fields.counters, size, "counters")?;
         counters.start += timestamp as u32;
+        let (in_bitmaps, in_uniform) = (segment.bitmaps.bytes.rest(), segment.uniform.bytes.rest());
         let bitmap =
-            range(segment.bitmaps, fields.bitmap_pointer, fields.bitmap_bytes, 1, "bitmap bytes")?;
-        let uniform = if segment.uniform.bytes.is_empty() { 0 } else { counters.len() as u32 };
+            self.range(in_bitmaps, fields.bitmap_offset, fields.bitmap_bytes, 1, "bitmap bytes")?;
+        let uniform = if in_uniform.is_empty() { 0 } else { counters.len() as u32 };
         let uniform =
-            range(segment.uniform, fields.uniform_pointer, uniform, 8, "uniform counters")?;
+            self.range(in_uniform, fields.uniform_offset, uniform, 8, "uniform counters")?;
         let first_site = self.sites as u32;
         self.sites += fields.sites.iter().map(|&sites| usize::from(sites)).sum::<usize>();
         Ok(Record {
@@ -177,9 +181,10 @@ impl Placer<'_> {
     }
 
     /// The indexes of `count` items of `size` bytes at `offset` of a section.
+    #[inline]
     fn range(
         &mut self,
-        section: Pointee<'_>,
+        section: &[u8],
         offset: u64,
         count: u32,
         size: usize,
@@ -188,7 +193,7 @@ impl Placer<'_> {
         if count == 0 {
             return Ok(0..0);
         }
-        let available = section.bytes.rest().len() >> size.ilog2();
+        let available = section.len() >> size.ilog2();
         let start = offset >> size.ilog2();
         let end = start.saturating_add(count.into());
         if start * size as u64 != offset || end > available as u64 {

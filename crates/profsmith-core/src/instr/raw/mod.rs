@@ -14,7 +14,7 @@ mod targets;
 pub use layout::{Layout, Record};
 pub use pattern::Pattern;
 pub use run::Run;
-pub use segment::{Segment, has_magic};
+pub use segment::{RecordFields, Segment, has_magic};
 pub use sums::Sums;
 
 use super::name_blocks::NameStore;
@@ -54,7 +54,8 @@ pub fn read<'a, N: FunctionName<'a>>(
     options: &ReadOptions,
 ) -> Result<InstrProfile<N>> {
     let names = &NameStore::default();
-    let runs = read_runs(file, options, |segment| Layout::decode(segment, names).map(Box::new))?;
+    let runs =
+        read_runs(file, options, |segment| Layout::decode(segment, names, options).map(Box::new))?;
     let mut profile = InstrProfile::empty();
     profile.traces.kept.extend(trace(runs.iter().map(|(_, run)| run), 1));
     profile.traces.seen = profile.traces.kept.len() as u64;

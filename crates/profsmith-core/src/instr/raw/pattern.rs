@@ -17,6 +17,8 @@ pub struct Pattern {
     /// For a piece of records: 0 for each byte that holds an address, and 0xff for the others.
     mask: Box<[u8]>,
     counters_delta: u64,
+    /// These alone tell the binaries of correlated profiles apart.
+    binary_ids: Box<[u8]>,
     names: Box<[u8]>,
     vtable_names: Box<[u8]>,
 }
@@ -67,6 +69,7 @@ impl Pattern {
             records: segment.records.rest().into(),
             mask: mask.repeat(RECORDS_PER_PIECE).into(),
             counters_delta: segment.counters.delta,
+            binary_ids: segment.binary_ids.rest().into(),
             names: segment.names.rest().into(),
             vtable_names: segment.vtable_names.rest().into(),
         }
@@ -81,6 +84,7 @@ impl Pattern {
         let pieces = |records| <[u8]>::chunks(records, self.mask.len());
         self.header == HeaderKey::of(segment)
             && pieces(&self.records).zip(pieces(segment.records.rest())).all(same_piece)
+            && *self.binary_ids == *segment.binary_ids.rest()
             && *self.names == *segment.names.rest()
             && *self.vtable_names == *segment.vtable_names.rest()
             && (segment.shape.has_relative_pointers() || self.has_same_offsets(segment))

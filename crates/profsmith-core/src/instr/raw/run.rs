@@ -4,7 +4,7 @@ use super::layout::Layout;
 use super::segment::{Segment, has_magic};
 use super::targets::Targets;
 use crate::instr::values::{ValueCount, read_blob};
-use crate::instr::{Flags, ReadOptions, binary_ids};
+use crate::instr::{Flags, ReadOptions};
 use crate::wire::Reader;
 use crate::{Error, Result};
 
@@ -31,14 +31,15 @@ pub struct Run<'a> {
 impl<'a> Run<'a> {
     /// Checks the run of `segment`, and reads its value data from `reader`.
     pub fn read(
-        segment: Segment<'a>,
+        mut segment: Segment<'a>,
         layout: &Layout,
         reader: &mut Reader<'a>,
         options: &ReadOptions,
     ) -> Result<Self> {
+        segment.counters.bytes.bytes(layout.counter_skew, "counters")?;
         let mut run = Self {
             segment,
-            binary_ids: binary_ids::read(segment.binary_ids, segment.shape.has_padded_ids())?,
+            binary_ids: segment.read_binary_ids()?,
             first_calls: first_calls(&segment, layout),
             lacks_values: layout.sizes.sites > 0 && (reader.is_empty() || has_magic(reader.rest())),
             counter_bound: check_counters(&segment, layout)?,

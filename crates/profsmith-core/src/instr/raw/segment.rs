@@ -1,6 +1,6 @@
 //! The header of one raw profile, and the sections that it describes.
 
-use crate::instr::Flags;
+use crate::instr::{Flags, binary_ids};
 use crate::wire::Reader;
 use crate::{Error, Result};
 
@@ -37,13 +37,13 @@ pub fn has_magic(bytes: &[u8]) -> bool {
     by_magic(bytes).is_some()
 }
 
-/// One function's record, as the compiler laid it out.
+/// One function's record. The offsets are in bytes; as first read, they are still pointers.
 pub struct RecordFields {
     pub guid: u64,
     pub hash: u64,
-    pub counter_pointer: u64,
-    pub uniform_pointer: u64,
-    pub bitmap_pointer: u64,
+    pub counter_offset: u64,
+    pub uniform_offset: u64,
+    pub bitmap_offset: u64,
     pub counters: u32,
     pub sites: [u16; 3],
     pub bitmap_bytes: u32,
@@ -56,10 +56,6 @@ impl Shape {
     /// Whether a record's pointers count from the record itself, and so never move.
     pub fn has_relative_pointers(self) -> bool {
         self.version >= since::RELATIVE_POINTERS
-    }
-
-    pub fn has_padded_ids(self) -> bool {
-        self.has_relative_pointers()
     }
 
     /// The offset of the function's address in a record. The pointer to its values follows.
@@ -118,9 +114,8 @@ impl Shape {
         let (guid, hash) = (record.u64("name hash")?, record.u64("function hash")?);
         let mut pointer =
             |since| if self.version >= since { self.read_pointer(record) } else { Ok(0) };
-        let counter_pointer = pointer(0)?;
-        let (uniform_pointer, bitmap_pointer) =
-            (pointer(since::UNIFORM)?, pointer(since::BITMAPS)?);
+        let counter_offset = pointer(0)?;
+        let (uniform_offset, bitmap_offset) = (pointer(since::UNIFORM)?, pointer(since::BITMAPS)?);
         record.items(2, self.pointer_size, "addresses")?;
         let counters = record.u32("number of counters")?;
         let mut sites = [record.u16("sites")?, record.u16("sites")?, 0];
@@ -133,9 +128,9 @@ impl Shape {
         Ok(RecordFields {
             guid,
             hash,
-            counter_pointer,
-            uniform_pointer,
-            bitmap_pointer,
+            counter_offset,
+            uniform_offset,
+            bitmap_offset,
             counters,
             sites,
             bitmap_bytes,
@@ -216,6 +211,35 @@ impl<'a> Segment<'a> {
             vtables,
             vtable_names,
         })
+    }
+
+    pub fn is_correlated(&self) -> bool {
+        self.flags.contains(Flags::DEBUG_CORRELATED)
+            || (self.records.is_empty() && !self.counters.bytes.is_empty())
+    }
+
+    /// Each record after its file offset.
+    pub fn read_records(&self) -> impl Iterator<Item = Result<(usize, RecordFields)>> {
+        let mut reader = self.records;
+        (0..self.record_bytes().len()).map(move |_| {
+            let at = reader.offset();
+            let position =
+                if self.shape.has_relative_pointers() { at - self.records.offset() } else { 0 };
+            let resolve = |pointer: &mut u64, section: Pointee<'_>| {
+                *pointer = self
+                    .shape
+                    .wrap(pointer.wrapping_sub(section.delta).wrapping_add(position as u64));
+            };
+            let mut record = self.shape.read_record(&mut reader)?;
+            resolve(&mut record.counter_offset, self.counters);
+            resolve(&mut record.uniform_offset, self.uniform);
+            resolve(&mut record.bitmap_offset, self.bitmaps);
+            Ok((at, record))
+        })
+    }
+
+    pub fn read_binary_ids(&self) -> Result<Vec<Vec<u8>>> {
+        binary_ids::read(self.binary_ids, self.shape.has_relative_pointers())
     }
 
     pub fn counter_size(&self) -> usize {

@@ -41,7 +41,7 @@ pub fn run(args: &super::Args, mut context: Context<'_>) -> Result<()> {
         max_traces: own.temporal_profile_trace_reservoir_size,
         max_trace_length: own.temporal_profile_max_trace_length,
         selection: args.selection()?,
-        read: own.raw.read_options()?,
+        read: own.raw.read_options(&mut context.notices)?,
         heap: args.memprof.merge_options()?,
     };
     let mut profile = context.merge(|job| instr::merge(job, &options))?;

@@ -20,7 +20,8 @@ use crate::args::Given;
 #[group(skip)]
 pub struct Args {
     /// The profile, or - for standard input
-    profile: PathBuf,
+    #[arg(required_unless_present = "debug_info")]
+    profile: Option<PathBuf>,
     /// Where to write, or - for standard output
     #[arg(short, long, value_name = "FILE", default_value = "-")]
     output: PathBuf,
@@ -83,7 +84,8 @@ impl Args {
 }
 
 pub fn run(args: &Args, given: &Given) -> Result<()> {
-    let input = Input::open(&args.profile)?;
+    let Some(path) = &args.profile else { return instr::run_without_profile(args) };
+    let input = Input::open(path)?;
     let kind = args.kind.check(&input)?;
     warn_of_foreign_options(given, kind);
     with_threads(0, || match kind {

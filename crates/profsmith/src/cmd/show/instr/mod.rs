@@ -8,7 +8,7 @@ use std::mem::ManuallyDrop;
 
 use anyhow::{Result, bail};
 use profsmith_core::input::Input;
-use profsmith_core::instr::{self, Flags, NameRef};
+use profsmith_core::instr::{self, Flags, NameRef, Probe, ReadOptions};
 use profsmith_core::summary::{CUTOFF_SCALE, DEFAULT_CUTOFFS, Summary, SummaryKind};
 
 use super::Format;
@@ -61,6 +61,15 @@ pub struct Args {
     temporal_profile_traces: bool,
     #[command(flatten)]
     raw: RawOptions,
+}
+
+impl Args {
+    fn read_options(&self) -> Result<ReadOptions> {
+        let mut notices = Vec::new();
+        let options = self.raw.read_options(&mut notices)?;
+        output::warn(notices);
+        Ok(options)
+    }
 }
 
 type Function<'a> = instr::Function<NameRef<'a>>;
@@ -123,7 +132,7 @@ impl<'a> View<'a> {
 pub fn run(args: &super::Args, input: &Input) -> Result<()> {
     let own = &args.instr;
     let content = input.map()?;
-    let profile = InstrProfile::parse_as(&content, &own.raw.read_options()?);
+    let profile = InstrProfile::parse_as(&content, &own.read_options()?);
     // The process ends next, which frees a large profile faster than dropping it.
     let profile = ManuallyDrop::new(profile.map_err(|error| error.in_file(input.path()))?);
     let is_ir = profile.flags.contains(Flags::IR);
@@ -139,6 +148,30 @@ pub fn run(args: &super::Args, input: &Input) -> Result<()> {
     }
 }
 
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+/// Prints what the debug info says, when no profile is given.
+pub fn run_without_profile(args: &super::Args) -> Result<()> {
+    let Some(correlation) =
+        args.instr.read_options()?.correlations.pop().filter(|it| !it.probes().is_empty())
+    else {
+        bail!("give a profile, or --debug-info");
+    };
+    output::write(&args.output, |out| match args.format() {
+        Format::Yaml => Probe::write_yaml(correlation.probes(), out),
+        Format::Json => json::write_probes(correlation.probes(), out),
+        Format::Text => {
+            if args.sample.show_prof_sym_list {
+                let mut names: Vec<_> =
+                    correlation.probes().iter().map(|probe| &probe.name).collect();
+                names.sort();
+                names.dedup();
+                for name in names {
+                    out.write_all(&args.display_name(name)).and_then(|()| writeln!(out))?;
+                }
+            }
+            if args.detailed_summary {
+                writeln!(out, "Counters section size: {:#x} bytes", correlation.counter_bytes())?;
+            }
+            writeln!(out, "Found {} functions", correlation.probes().len())
+        }
+    })
 }

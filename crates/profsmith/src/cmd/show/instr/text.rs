@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::io::{Result, Write};
 
 use profsmith_core::instr::{Flags, Format, Pseudo, Symbols, ValueKind, push_function_text};
+use profsmith_core::names::hex;
 use profsmith_core::output::{push_decimal, write_in_order};
 use profsmith_core::summary::Summary;
 
-use super::{Function, View, hex};
+use super::{Function, View};
 
 /// Appends formatted text to memory, which cannot fail.
 macro_rules! push {

@@ -1,0 +1,268 @@
+//! Finds the variables that stand for counters and bitmaps in DWARF. Annotations on each give the
+//! function's name, its hash and the size.
+
+use std::io::{self, Write};
+
+use bstr::{BString, ByteSlice};
+use foldhash::HashMap;
+use gimli::{AttributeValue, DwAt, DwTag, Operation, UnitOffset};
+use rayon::prelude::*;
+
+use super::Correlation;
+use crate::binary::Binary;
+use crate::binary::dwarf::{DebugInfo, DebugPaths, Slice, damaged};
+use crate::instr::raw::RecordFields;
+use crate::names::Name;
+use crate::wire::yaml::{push_hex, push_key, push_scalar};
+use crate::wire::{text::push_decimal, write_in_order};
+use crate::{Notice, NoticeKind, Result};
+
+const ANNOTATION: DwTag = DwTag(0x6000);
+const MAX_ORIGIN_CHAIN: usize = 8;
+
+type Unit<'u, 'a> = gimli::UnitRef<'u, Slice<'a>>;
+type Entry<'a> = gimli::DebuggingInformationEntry<Slice<'a>>;
+
+/// The counters of one function, as its debug info describes them.
+#[derive(Clone, Debug)]
+pub struct Probe {
+    /// The function's name in profiles.
+    pub name: Name,
+    /// The hash of its control flow.
+    pub hash: u64,
+    /// The byte offset of its counters in their section.
+    pub counter_offset: u64,
+    /// How many counters it has.
+    pub counters: u32,
+    /// Its symbol.
+    pub linkage_name: Option<BString>,
+    /// The source file that declares it.
+    pub file: Option<BString>,
+    /// The line that declares it.
+    pub line: Option<u64>,
+    /// The offset and size of its MC/DC bitmap.
+    bitmap: (u64, u32),
+}
+
+impl Probe {
+    pub(super) fn fields(&self) -> RecordFields {
+        RecordFields {
+            guid: self.name.guid(),
+            hash: self.hash,
+            counter_offset: self.counter_offset,
+            uniform_offset: 0,
+            bitmap_offset: self.bitmap.0,
+            counters: self.counters,
+            sites: [0; 3],
+            bitmap_bytes: self.bitmap.1,
+        }
+    }
+
+    /// Prints probes as `llvm-profdata show --debug-info --show-format=yaml` does.
+    pub fn write_yaml(probes: &[Self], out: &mut dyn Write) -> io::Result<()> {
+        out.write_all(b"---\nProbes:\n")?;
+        write_in_order(out, probes, |out, probe| {
+            push_key(out, "  - ", "Function Name");
+            push_scalar(out, &probe.name);
+            let mut field = |key, push: &dyn Fn(&mut Vec<u8>)| {
+                push_key(out, "\n    ", key);
+                push(out);
+            };
+            probe
+                .linkage_name
+                .iter()
+                .for_each(|name| field("Linkage Name", &|out| push_scalar(out, name)));
+            field("CFG Hash", &|out| push_hex(out, probe.hash));
+            field("Counter Offset", &|out| push_hex(out, probe.counter_offset));
+            field("Num Counters", &|out| push_decimal(out, probe.counters));
+            probe.file.iter().for_each(|file| field("File", &|out| push_scalar(out, file)));
+            probe.line.iter().for_each(|&line| field("Line", &|out| push_decimal(out, line)));
+            out.push(b'\n');
+        })?;
+        out.write_all(b"...\n")
+    }
+}
+
+/// A variable that holds counters or a bitmap.
+#[derive(Default)]
+struct Variable<'a> {
+    symbol: &'a [u8],
+    address: Option<u64>,
+    function: Option<Name>,
+    hash: Option<u64>,
+    size: Option<u32>,
+    linkage_name: Option<BString>,
+    file: Option<BString>,
+    line: Option<u64>,
+}
+
+/// The probes of every unit. Those that cannot be used become notices of `correlation`.
+pub fn read(binary: &Binary<'_>, correlation: &mut Correlation) -> Result<Vec<Probe>> {
+    let info = DebugInfo::load(binary, &DebugPaths::default())?;
+    let read_unit = |index| variables(info.unit(index)?).map_err(damaged);
+    let units: Vec<_> = (0..info.unit_count()).into_par_iter().map(read_unit).collect();
+    let units = units.into_iter().collect::<Result<Vec<_>>>()?;
+    correlation
+        .notices
+        .extend(info.missing_units().map(|notice| Notice { kind: NoticeKind::Dropped, ..notice }));
+    let (counters, bitmaps): (Vec<_>, Vec<_>) =
+        units.into_iter().flatten().partition(|variable| variable.symbol.starts_with(b"__profc_"));
+    let bitmaps: HashMap<_, _> = (bitmaps.into_iter())
+        .filter_map(|it| {
+            Some((it.function?, (correlation.bitmaps.offset_of(it.address?)?, it.size?)))
+        })
+        .collect();
+    let (mut probes, mut seen) = (Vec::new(), foldhash::HashSet::default());
+    for variable in counters {
+        let Variable {
+            address: Some(address),
+            function: Some(name),
+            hash: Some(hash),
+            size: Some(counters),
+            ..
+        } = variable
+        else {
+            let notice =
+                Notice::new(NoticeKind::Dropped, "the debug info of these counters is incomplete");
+            correlation
+                .notices
+                .push(notice.in_file(info.path()).in_function(variable.symbol.as_bstr()));
+            continue;
+        };
+        // The linker leaves the debug info of counters that it drops, with a void address.
+        if let Some(counter_offset) =
+            correlation.counters.offset_of(address).filter(|&at| seen.insert(at))
+        {
+            let Variable { linkage_name, file, line, .. } = variable;
+            let bitmap = bitmaps.get(&name).copied().unwrap_or_default();
+            probes.push(Probe {
+                name,
+                hash,
+                counter_offset,
+                counters,
+                linkage_name,
+                file,
+                line,
+                bitmap,
+            });
+        }
+    }
+    Ok(probes)
+}
+
+fn variables<'a>(unit: Unit<'_, 'a>) -> gimli::Result<Vec<Variable<'a>>> {
+    let (mut found, mut entry) = (Vec::new(), Entry::null());
+    // The entries that enclose the next one, and the depth of the variable being annotated.
+    let (mut parents, mut open) = (Vec::new(), None);
+    let mut entries = unit.entries_raw(None)?;
+    while !entries.is_empty() {
+        let (offset, depth) = (entries.next_offset(), entries.next_depth());
+        let Some(abbreviation) = entries.read_abbreviation()? else { continue };
+        let tag = abbreviation.tag();
+        parents.truncate(depth.max(0) as usize);
+        open = open.filter(|&variable| depth > variable);
+        let candidate = tag == gimli::DW_TAG_variable && abbreviation.has_children();
+        if candidate || (tag == ANNOTATION && open.is_some()) {
+            entries.read_attributes(abbreviation.attributes(), &mut entry.attrs)?;
+            let name = string(unit, entry.attr_value(gimli::DW_AT_name))?.unwrap_or_default();
+            match (found.last_mut(), parents.last()) {
+                (Some(variable), _) if !candidate => annotate(variable, unit, name, &entry)?,
+                (_, Some(&parent))
+                    if name.starts_with(b"__profc_") || name.starts_with(b"__profbm_") =>
+                {
+                    found.push(variable(unit, name, &entry, parent)?);
+                    open = Some(depth);
+                }
+                _ => {}
+            }
+        } else {
+            entries.skip_attributes(abbreviation.attributes())?;
+        }
+        parents.push(offset);
+    }
+    Ok(found)
+}
+
+fn string<'a>(
+    unit: Unit<'_, 'a>,
+    value: Option<AttributeValue<Slice<'a>>>,
+) -> gimli::Result<Option<&'a [u8]>> {
+    value.map(|value| Ok(unit.attr_string(value)?.slice())).transpose()
+}
+
+fn variable<'a>(
+    unit: Unit<'_, 'a>,
+    symbol: &'a [u8],
+    entry: &Entry<'a>,
+    function: UnitOffset,
+) -> gimli::Result<Variable<'a>> {
+    let location = entry.attr_value(gimli::DW_AT_location).and_then(|value| value.exprloc_value());
+    let address =
+        match location.map(|it| it.operations(unit.encoding()).next()).transpose()?.flatten() {
+            Some(Operation::Address { address }) => Some(address),
+            Some(Operation::AddressIndex { index }) => Some(unit.address(index)?),
+            _ => None,
+        };
+    let attribute = |name| inherited(unit, function, name);
+    let linkage_name = attribute(gimli::DW_AT_linkage_name)?.or(attribute(gimli::DW_AT_name)?);
+    let file = match attribute(gimli::DW_AT_decl_file)? {
+        Some(AttributeValue::FileIndex(index)) => file_name(unit, index)?,
+        _ => None,
+    };
+    let line = attribute(gimli::DW_AT_decl_line)?.and_then(|line| line.udata_value());
+    let linkage_name = string(unit, linkage_name)?.map(BString::from);
+    Ok(Variable { symbol, address, linkage_name, file, line, ..Variable::default() })
+}
+
+fn annotate<'a>(
+    variable: &mut Variable<'a>,
+    unit: Unit<'_, 'a>,
+    name: &[u8],
+    entry: &Entry<'a>,
+) -> gimli::Result<()> {
+    let value = entry.attr_value(gimli::DW_AT_const_value);
+    let number = value.and_then(|value| value.udata_value());
+    let size = number.and_then(|number| u32::try_from(number).ok());
+    match name {
+        b"Function Name" => variable.function = string(unit, value)?.map(Name::new),
+        b"CFG Hash" => variable.hash = number,
+        b"Num Counters" => variable.size = size,
+        b"Num BitmapBits" => variable.size = size.map(|bits| bits.div_ceil(8)),
+        _ => {}
+    }
+    Ok(())
+}
+
+/// An attribute of an entry, or of the declaration that it completes.
+fn inherited<'a>(
+    unit: Unit<'_, 'a>,
+    mut offset: UnitOffset,
+    name: DwAt,
+) -> gimli::Result<Option<AttributeValue<Slice<'a>>>> {
+    for _ in 0..MAX_ORIGIN_CHAIN {
+        let entry = unit.entry(offset)?;
+        let origin = entry
+            .attr_value(gimli::DW_AT_specification)
+            .or(entry.attr_value(gimli::DW_AT_abstract_origin));
+        match (entry.attr_value(name), origin) {
+            (None, Some(AttributeValue::UnitRef(origin))) => offset = origin,
+            (value, _) => return Ok(value),
+        }
+    }
+    Ok(None)
+}
+
+/// A source file's path, from the folder that the compiler ran in.
+fn file_name(unit: Unit<'_, '_>, index: u64) -> gimli::Result<Option<BString>> {
+    let Some(header) = unit.line_program.as_ref().map(|program| program.header()) else {
+        return Ok(None);
+    };
+    let Some(file) = header.file(index) else { return Ok(None) };
+    let name = unit.attr_string(file.path_name())?.slice();
+    let folder =
+        file.directory(header).filter(|_| file.directory_index() != 0 && !name.starts_with(b"/"));
+    Ok(Some(match string(unit, folder)? {
+        Some(folder) => [folder, name].join(&b'/').into(),
+        None => name.into(),
+    }))
+}

@@ -1,0 +1,191 @@
+//! The data-access profile: how often static data was touched. Indexed version 4 holds it.
+
+use bstr::{BString, ByteSlice};
+use indexmap::IndexSet;
+
+use crate::Result;
+use crate::wire::{Reader, pad_to_word, push_uleb, push_words, zlib};
+
+/// What stands between two strings in a file, so no string can hold it.
+pub(super) const SEPARATOR: u8 = 1;
+
+/// Which static data was accessed, and which is known not to have been.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct DataAccesses {
+    /// The data that has samples.
+    pub sampled: Vec<SampledData>,
+    /// The symbols that were in the program, and have none.
+    pub cold_symbols: Vec<BString>,
+    /// Likewise the string literals, by hash.
+    pub cold_literals: Vec<u64>,
+}
+
+/// What identifies a piece of static data from one build to the next.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum DataSymbol {
+    /// A symbol's name.
+    Name(BString),
+    /// The hash of a string literal.
+    Literal(u64),
+}
+
+/// The accesses to one piece of static data.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SampledData {
+    /// The data.
+    pub symbol: DataSymbol,
+    /// The number of accesses.
+    pub accesses: u64,
+    /// The files and lines that define it.
+    pub locations: Vec<(BString, u32)>,
+}
+
+fn sort_and_dedup<T: Ord>(items: &mut Vec<T>) {
+    items.sort();
+    items.dedup();
+}
+
+impl DataAccesses {
+    /// Whether it says nothing.
+    pub fn is_empty(&self) -> bool {
+        self.sampled.is_empty() && self.cold_symbols.is_empty() && self.cold_literals.is_empty()
+    }
+
+    /// Adds `weight` times `other`, and sorts the result. Tells whether a count saturated.
+    pub(super) fn add(&mut self, other: Self, weight: u64) -> bool {
+        let mut saturated = false;
+        let mut saturating = |count: Option<u64>| {
+            saturated |= count.is_none();
+            count.unwrap_or(u64::MAX)
+        };
+        for data in other.sampled {
+            let accesses = saturating(data.accesses.checked_mul(weight));
+            self.sampled.push(SampledData { accesses, ..data });
+        }
+        self.sampled.sort_by(|a, b| a.symbol.cmp(&b.symbol));
+        self.sampled.dedup_by(|next, sum| {
+            let same = next.symbol == sum.symbol;
+            if same {
+                sum.accesses = saturating(sum.accesses.checked_add(next.accesses));
+                sum.locations.append(&mut next.locations);
+            }
+            same
+        });
+        self.sampled.iter_mut().for_each(|data| sort_and_dedup(&mut data.locations));
+
+        // What one run accessed is not cold.
+        let is_cold = |symbol| {
+            let found = self.sampled.binary_search_by(|data| data.symbol.cmp(&symbol));
+            !found.is_ok_and(|index| self.sampled[index].accesses > 0)
+        };
+        self.cold_symbols.extend(other.cold_symbols);
+        self.cold_symbols.retain(|name| is_cold(DataSymbol::Name(name.clone())));
+        sort_and_dedup(&mut self.cold_symbols);
+        self.cold_literals.extend(other.cold_literals);
+        self.cold_literals.retain(|&hash| is_cold(DataSymbol::Literal(hash)));
+        sort_and_dedup(&mut self.cold_literals);
+        saturated
+    }
+
+    pub(super) fn decode(mut reader: Reader<'_>) -> Result<Self> {
+        let start = reader;
+        let (named, cold) = (reader.u64("number of strings")?, reader.u64("cold symbols")?);
+        let size = reader.u64("size of strings")?;
+        let mut strings = read_strings(reader.section(size, "strings")?)?;
+        reader.skip_padding(size, "strings")?;
+        if named.checked_add(cold) != Some(strings.len() as u64) {
+            let found = strings.len();
+            return Err(
+                start.malformed(format!("expected {named} + {cold} strings, found {found}"))
+            );
+        }
+        let cold_symbols = strings.split_off(named as usize);
+        let count = reader.u64("number of cold literals")?;
+        let cold_literals = reader.words(count, "cold literals")?.collect();
+        let count = reader.u64("number of data records")?;
+        let count = reader.fitting(count, 25, "data records")?;
+        let mut strings = Strings { allowance: (64 << 20) + 1000 * start.rest().len(), strings };
+        let sampled = (0..count).map(|_| read_sampled(&mut reader, &mut strings));
+        Ok(Self { sampled: sampled.collect::<Result<_>>()?, cold_symbols, cold_literals })
+    }
+
+    pub(super) fn encode(&self, out: &mut Vec<u8>) {
+        let mut strings = IndexSet::new();
+        let mut records = Vec::new();
+        for data in &self.sampled {
+            let (id, is_literal) = match &data.symbol {
+                DataSymbol::Name(name) => (strings.insert_full(name).0 as u64, 0),
+                DataSymbol::Literal(hash) => (*hash, 1),
+            };
+            push_words(&mut records, [id]);
+            records.push(is_literal);
+            push_words(&mut records, [data.accesses, data.locations.len() as u64]);
+            for (file, line) in &data.locations {
+                push_words(&mut records, [strings.insert_full(file).0 as u64]);
+                records.extend_from_slice(&line.to_le_bytes());
+            }
+        }
+        let all: Vec<_> = strings.iter().copied().chain(&self.cold_symbols).collect();
+        let mut block = Vec::new();
+        if !all.is_empty() {
+            let plain = bstr::join([SEPARATOR], all);
+            let packed = zlib::deflate(&plain);
+            push_uleb(&mut block, plain.len() as u64);
+            push_uleb(&mut block, packed.len() as u64);
+            block.extend(packed);
+        }
+        push_words(out, [strings.len(), self.cold_symbols.len(), block.len()].map(|n| n as u64));
+        pad_to_word(&mut block, 0);
+        out.extend(block);
+        push_words(out, [self.cold_literals.len() as u64]);
+        push_words(out, self.cold_literals.iter().copied());
+        push_words(out, [self.sampled.len() as u64]);
+        out.extend(records);
+    }
+}
+
+/// Unlike a block of function names, this one is indexed by position and may hold empty strings.
+fn read_strings(mut block: Reader<'_>) -> Result<Vec<BString>> {
+    if block.is_empty() {
+        return Ok(Vec::new());
+    }
+    let (offset, size) = (block.offset(), block.uleb("size of strings")?);
+    let plain = match block.uleb("compressed size of strings")? {
+        0 => block.bytes(size, "strings")?.to_vec(),
+        packed => zlib::inflate(block.bytes(packed, "strings")?, size)
+            .map_err(|error| error.at_offset(offset))?,
+    };
+    Ok(plain.split_str(&[SEPARATOR]).map(BString::from).collect())
+}
+
+struct Strings {
+    strings: Vec<BString>,
+    /// How many more bytes the references to them may come to.
+    allowance: usize,
+}
+
+impl Strings {
+    fn get(&mut self, index: u64, at: &Reader<'_>) -> Result<BString> {
+        let string = usize::try_from(index).ok().and_then(|index| self.strings.get(index));
+        let string = string.ok_or_else(|| at.malformed(format!("there is no string {index}")))?;
+        self.allowance = self.allowance.checked_sub(string.len()).ok_or_else(|| {
+            crate::Error::limit("the data-access profile expands to more than 1000 times its size")
+                .at_offset(at.offset())
+        })?;
+        Ok(string.clone())
+    }
+}
+
+fn read_sampled(reader: &mut Reader<'_>, strings: &mut Strings) -> Result<SampledData> {
+    let at = *reader;
+    let symbol = match (reader.u64("data symbol")?, reader.u8("kind of data symbol")?) {
+        (index, 0) => DataSymbol::Name(strings.get(index, &at)?),
+        (hash, _) => DataSymbol::Literal(hash),
+    };
+    let (accesses, count) = (reader.u64("access count")?, reader.u64("number of locations")?);
+    let locations = (0..reader.fitting(count, 12, "locations")?).map(|_| {
+        let at = *reader;
+        Ok((strings.get(reader.u64("file name")?, &at)?, reader.u32("line")?))
+    });
+    Ok(SampledData { symbol, accesses, locations: locations.collect::<Result<_>>()? })
+}

@@ -1,0 +1,155 @@
+//! Fits a heap profile to its consumer: picks version and fields, and reports what they lose.
+
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::{FIRST_WITH_VERSIONS, NEWEST, READERS, since};
+use crate::memprof::{Field, Fields, HeapProfile};
+use crate::{Error, Llvm, Notice, NoticeKind, Result};
+
+/// Versions 0 to 2 spell stacks out. They may come to this many frames, which is 8 GiB.
+const MAX_SPELLED_FRAMES: u64 = 1 << 30;
+
+/// How to write a heap profile.
+#[derive(Clone, Debug, Default)]
+pub struct WriteOptions {
+    /// The version, from 0 to 4. By default, the one that suits the consumer.
+    pub version: Option<u32>,
+    /// Write every field, not only those that compilers read.
+    pub full_schema: bool,
+    /// Make each context cold or not at random, from this seed, to test a compiler.
+    pub random_hotness: Option<u64>,
+}
+
+impl WriteOptions {
+    /// Whether the output for `consumer` may hold more than the essential fields.
+    pub fn needs_every_field(&self, consumer: Option<Llvm>) -> bool {
+        self.full_schema
+            || self.version.is_some_and(|version| version < since::STACK_TABLE)
+            || consumer.is_some_and(|llvm| llvm.major() < FIRST_WITH_VERSIONS)
+    }
+
+    fn version_for(&self, profile: &HeapProfile, consumer: Option<Llvm>) -> Result<u32> {
+        let reads = |release, version: u32| READERS[version as usize].contains(&release);
+        let release = consumer.map(Llvm::major);
+        let wants_newest = profile.has_callees_or_data() || profile.from_newest_version;
+        let version = match (self.version, release) {
+            (Some(version), _) if version > NEWEST => {
+                return Err(Error::unsupported(format!(
+                    "heap profile version {version} is unknown; 0 to {NEWEST} can be written"
+                )));
+            }
+            (Some(version), _) => version,
+            _ if wants_newest && release.is_none_or(|release| reads(release, NEWEST)) => NEWEST,
+            _ if release.or(profile.release).is_some_and(|it| it < FIRST_WITH_VERSIONS) => 0,
+            _ => since::ARRAYS,
+        };
+        match consumer {
+            Some(llvm) if !reads(llvm.major(), version) => {
+                let known: Vec<_> = (0..=NEWEST).filter(|&it| reads(llvm.major(), it)).collect();
+                Err(Error::unsupported(match known[..] {
+                    [] => format!("{llvm} reads no heap profile; LLVM 15 is the first that does"),
+                    _ => format!("{llvm} reads the heap profile versions {known:?}, not {version}"),
+                }))
+            }
+            _ => Ok(version),
+        }
+    }
+
+    fn fields_for(&self, version: u32, release: Option<u8>) -> Fields {
+        // Before LLVM 19 a reader takes its own fields, all of them, and no others.
+        match (version, release) {
+            (0, Some(..=15)) => Fields::BEFORE_DENSITIES,
+            (0, Some(FIRST_WITH_VERSIONS..)) if self.full_schema => Fields::ALL,
+            (0, _) => Fields::BEFORE_HISTOGRAMS,
+            _ if version < since::STACK_TABLE || self.full_schema => Fields::ALL,
+            _ => Fields::ESSENTIAL,
+        }
+    }
+}
+
+pub fn histograms_dropped() -> Notice {
+    let message = "access histograms are dropped: only raw profiles can hold them";
+    Notice::new(NoticeKind::Dropped, message)
+}
+
+/// Prepares `profile` for writing, and gives the version and the fields.
+pub(super) fn fit(
+    profile: &mut HeapProfile,
+    options: &WriteOptions,
+    consumer: Option<Llvm>,
+    notices: &mut Vec<Notice>,
+) -> Result<(u32, Fields)> {
+    let version = options.version_for(profile, consumer)?;
+    let fields = options.fields_for(version, consumer.map(Llvm::major).or(profile.release));
+    if version < since::ARRAYS {
+        check_spelled_size(profile, version)?;
+    }
+    if version < since::CALLEES {
+        let callees = profile.call_sites().any(|site| !site.callees.is_empty());
+        let parts = [("callee GUIDs", callees), ("data accesses", !profile.data.is_empty())];
+        for (what, _) in parts.into_iter().filter(|&(_, present)| present) {
+            let message = format!(
+                "{what} cannot be expressed in heap profile version {version}, and are dropped"
+            );
+            notices.push(Notice::new(NoticeKind::Dropped, message));
+        }
+    }
+    profile.fit_fields(fields, options, notices);
+    Ok((version, fields))
+}
+
+fn check_spelled_size(profile: &HeapProfile, version: u32) -> Result<()> {
+    let depths = profile.stacks.depths();
+    let frames: u64 = profile.used_stacks().map(|stack| u64::from(depths[stack.index()])).sum();
+    if frames > MAX_SPELLED_FRAMES {
+        return Err(Error::limit(format!(
+            "the call stacks have {frames} frames, more than the limit of {MAX_SPELLED_FRAMES} \
+             for heap profile version {version}; versions 3 and 4 share them"
+        )));
+    }
+    Ok(())
+}
+
+fn randomize(profile: &mut HeapProfile, seed: u64) {
+    for allocation in profile.records.iter_mut().flat_map(|record| &mut record.allocations) {
+        let stack = allocation.stack.index() as u64;
+        let is_cold = xxh3_64_with_seed(&stack.to_le_bytes(), seed) % 2 == 1;
+        let (lifetime, density) = if is_cold { (u64::MAX, 0) } else { (0, u64::MAX) };
+        allocation.stats.set(Field::TotalLifetime, lifetime);
+        allocation.stats.set(Field::TotalLifetimeAccessDensity, density);
+    }
+}
+
+impl HeapProfile {
+    /// The profile as [`Self::write_yaml`] should write it under `options`. Reports any loss.
+    pub fn fitted_to_yaml(mut self, options: &WriteOptions, notices: &mut Vec<Notice>) -> Self {
+        let fields = if options.full_schema { self.fields } else { Fields::ESSENTIAL };
+        self.fit_fields(fields, options, notices);
+        self
+    }
+
+    /// Makes `fields` the ones to write, within the widths that LLVM reads, and reports any loss.
+    fn fit_fields(&mut self, fields: Fields, options: &WriteOptions, notices: &mut Vec<Notice>) {
+        if let Some(seed) = options.random_hotness {
+            randomize(self, seed);
+        }
+        let complete = self.fields.without(self.partial_fields);
+        let lacking = fields.intersection(Fields::BEFORE_HISTOGRAMS).without(complete);
+        if lacking != Fields::default() && self.allocations().next().is_some() {
+            let names: Vec<_> = lacking.iter().map(Field::name).collect();
+            let message = format!("not every input has {}; there it counts as 0", names.join(", "));
+            notices.push(Notice::new(NoticeKind::Advice, message));
+        }
+        if self.allocations().any(|allocation| !allocation.stats.histogram().is_empty()) {
+            notices.push(histograms_dropped());
+        }
+        for index in 0..self.records.len() {
+            let allocations = self.records[index].allocations.iter_mut();
+            if allocations.fold(false, |any, allocation| allocation.stats.fit(fields) | any) {
+                let function = self.label(self.records[index].function);
+                notices.push(Notice::overflow(u32::MAX.into()).in_function(function));
+            }
+        }
+        self.fields = fields;
+    }
+}

@@ -1,1 +1,0 @@
-//! A function order for a fast start, from temporal traces.

@@ -1,9 +1,35 @@
 //! The profile summary: the totals and percentiles from which a compiler decides what is hot.
+//!
+//! A compiler copies the summary into the module, where later phases such as ThinLTO find it.
+//! [`write_flags`] prints that metadata, and [`read_modules`] reads it from IR text or bitcode.
+//!
+//! ```
+//! use profsmith_core::summary::{self, DEFAULT_CUTOFFS, SummaryBuilder, SummaryKind};
+//!
+//! let mut builder = SummaryBuilder::new(SummaryKind::Sample);
+//! [1000, 1].into_iter().for_each(|count| builder.add_count(count));
+//! let summaries = vec![builder.finish(&DEFAULT_CUTOFFS)];
+//! assert_eq!(summaries[0].hot_threshold(), 1000);
+//!
+//! let mut module = Vec::new();
+//! summary::write_flags(&mut module, &summaries)?;
+//! assert_eq!(summary::read_modules(&module)?, [summaries]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod bitcode;
+mod bitstream;
+mod ir_text;
+mod metadata;
+mod module;
 
 use std::io::{self, Write};
 
 use foldhash::HashMap;
 use serde::Serialize;
+
+pub use self::ir_text::write_flags;
+pub use self::module::{is_module, read_modules};
 
 /// The shares of the total count, per million, that LLVM's summaries describe.
 pub const DEFAULT_CUTOFFS: [u32; 16] = [

@@ -1,5 +1,6 @@
 //! Reads, merges and writes the profiles behind LLVM's profile-guided optimisation and coverage.
 
+pub mod analysis;
 pub mod binary;
 pub mod bolt;
 mod error;

@@ -6,10 +6,17 @@ use std::path::Path;
 
 use support::{files_in, project};
 
-/// The library's modules, lowest first. Each may use those before it.
-const LAYERS: [&str; 16] = [
-    "error", "llvm", "notice", "wire", "output", "input", "names", "merge", "summary", "binary", "memprof", "sample",
-    "instr", "bolt", "profgen", "analysis",
+/// The library's modules, lowest first. Each may use those of its own layer and of lower ones.
+/// Counters and heap profiles share the indexed file, and so a layer.
+const LAYERS: [&[&str]; 8] = [
+    &["error", "llvm", "notice", "wire"],
+    &["output", "input", "names"],
+    &["merge", "summary", "binary"],
+    &["sample", "bolt"],
+    &["instr", "memprof"],
+    &["profgen"],
+    &["analysis"],
+    &["watch"],
 ];
 
 fn sources(folder: &str) -> Vec<String> {
@@ -22,7 +29,7 @@ fn library() -> impl Iterator<Item = (String, usize, String)> {
     let root = project("crates/profsmith-core/src");
     sources(&root).into_iter().filter(|path| !path.ends_with("lib.rs")).map(move |path| {
         let module = path[root.len() + 1..].split(['/', '\\', '.']).next().unwrap();
-        let layer = LAYERS.iter().position(|&name| name == module);
+        let layer = LAYERS.iter().position(|names| names.contains(&module));
         let layer = layer.unwrap_or_else(|| panic!("{module} has no layer"));
         let text = std::fs::read_to_string(&path).unwrap();
         let code = text.lines().filter(|line| !line.trim_start().starts_with("//")).collect();
@@ -38,9 +45,11 @@ fn no_module_uses_a_higher_one() {
                 Some(group) => group.split('}').next().unwrap().split(',').collect(),
                 None => vec![import],
             };
-            let modules = used.iter().filter_map(|item| item.trim().split(|c: char| !c.is_alphanumeric()).next());
+            let modules = used
+                .iter()
+                .filter_map(|item| item.trim().split(|c: char| !c.is_alphanumeric()).next());
             for module in modules {
-                assert!(!LAYERS[layer + 1..].contains(&module), "{path} uses {module}");
+                assert!(!LAYERS[layer + 1..].concat().contains(&module), "{path} uses {module}");
             }
         }
     }

@@ -1,5 +1,6 @@
 //! Turns files, folders and list files into the inputs of a merge.
 
+use std::io;
 use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 
@@ -37,14 +38,13 @@ impl Collector {
 
     fn add_folder(&mut self, folder: &Path, weight: NonZeroU64) -> Result<()> {
         for entry in WalkDir::new(folder).follow_links(true).sort_by_file_name() {
-            let entry = entry.map_err(|error| {
-                let path = error.path().unwrap_or(folder);
-                match error.io_error() {
-                    Some(cause) => Error::new(ErrorKind::Io, cause),
-                    None => Error::new(ErrorKind::Io, "symbolic links form a loop"),
+            let entry = match entry {
+                Ok(entry) => entry,
+                Err(error) => {
+                    self.add_unreadable(&error, weight)?;
+                    continue;
                 }
-                .in_file(path)
-            })?;
+            };
             if !entry.file_type().is_file() {
                 continue;
             }
@@ -59,6 +59,20 @@ impl Collector {
             }
         }
         Ok(())
+    }
+
+    /// A link that leads nowhere is a bad input like any other. A folder that cannot be listed may
+    /// hide any number of inputs, so it ends the merge.
+    fn add_unreadable(&mut self, error: &walkdir::Error, weight: NonZeroU64) -> Result<()> {
+        let path = error.path().unwrap_or(Path::new("."));
+        match error.io_error() {
+            Some(cause) if cause.kind() == io::ErrorKind::NotFound => {
+                self.inputs.push(Input::file(path).weighted(weight));
+                Ok(())
+            }
+            Some(cause) => Err(Error::new(ErrorKind::Io, cause).in_file(path)),
+            None => Err(Error::new(ErrorKind::Io, "symbolic links form a loop").in_file(path)),
+        }
     }
 
     fn is_output(&self, entry: &walkdir::DirEntry) -> bool {

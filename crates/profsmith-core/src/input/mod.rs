@@ -4,6 +4,7 @@ mod arguments;
 mod collect;
 mod kind;
 
+use std::fmt;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::num::NonZeroU64;
@@ -23,7 +24,7 @@ const MAX_EXPANSION: u64 = 2_000;
 const EXPANSION_ALLOWANCE: u64 = 64 << 20;
 
 /// A profile to read, and the weight that its counts are multiplied by in a merge.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Input {
     path: PathBuf,
     weight: NonZeroU64,
@@ -157,6 +158,12 @@ impl Input {
             None => return Ok(head.clone()),
         };
         Ok(expanded)
+    }
+}
+
+impl fmt::Debug for Input {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Input").field(&self.path).field(&self.weight).finish()
     }
 }
 

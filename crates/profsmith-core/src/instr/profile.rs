@@ -186,6 +186,17 @@ impl<'f, N: FunctionName<'f>> InstrProfile<N> {
 }
 
 impl InstrProfile {
+    /// Makes a merged profile sparse: drops each name of which no record has run. The other records
+    /// of a name stay, so that a compiler can tell a function that never ran from one that changed.
+    pub fn drop_unreached(&mut self) {
+        let mut keep = Vec::with_capacity(self.functions.len());
+        for records in self.functions.chunk_by(|a, b| a.name == b.name) {
+            keep.resize(keep.len() + records.len(), records.iter().any(Function::has_run));
+        }
+        let mut keep = keep.into_iter();
+        self.functions.retain(|_| keep.next() == Some(true));
+    }
+
     /// Renames functions, and the call targets and traces that refer to them.
     pub(super) fn rename(&mut self, new_name: impl Fn(u64) -> Option<Name>) {
         let new_guid = |guid: &mut u64| *guid = new_name(*guid).map_or(*guid, |name| name.guid());

@@ -85,7 +85,8 @@ impl Lineage {
         }
         let ambiguous = matches!(format, Format::Raw(10) | Format::Text) && !unmasked;
         Self {
-            version,
+            // Text does not say what its bitmaps mean, so LLVM 18 must not be able to read them.
+            version: if bitmaps && format == Format::Text { since::PATH_BITMAPS } else { version },
             raw_5: front_end && format == Format::Raw(5),
             unmasked,
             masked_hashes: if ambiguous { long_hashes } else { 0 },

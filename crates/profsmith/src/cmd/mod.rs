@@ -1,5 +1,7 @@
 //! The commands. Each module defines its own options and runs them.
 
+pub mod check;
+pub mod diff;
 pub mod link;
 pub mod merge;
 pub mod merge_fdata;
@@ -8,6 +10,7 @@ pub mod overlap;
 pub mod probes;
 pub mod profgen;
 mod raw_options;
+pub mod report;
 pub mod retarget;
 pub mod show;
 pub mod summary;
@@ -37,6 +40,12 @@ pub enum Command {
     Profgen(Box<profgen::Args>),
     /// Print a binary's pseudo probes and inline trees
     Probes(Box<probes::Args>),
+    /// Tell how much of a profile still applies to a binary
+    Check(Box<check::Args>),
+    /// List what changed between two profiles
+    Diff(Box<diff::Args>),
+    /// Write an HTML page about a profile, or export its call stacks
+    Report(Box<report::Args>),
     /// Carry a BOLT profile over to a new build
     Retarget(Box<retarget::Args>),
     /// Put links named after LLVM's tools in a folder, so that scripts run this program instead
@@ -54,6 +63,9 @@ pub fn run(Invocation { command, given }: Invocation) -> Result<ExitCode> {
         Command::Summary(args) => summary::run(&args)?,
         Command::Profgen(args) => profgen::run(&args)?,
         Command::Probes(args) => probes::run(&args)?,
+        Command::Check(args) => return check::run(&args),
+        Command::Diff(args) => return diff::run(&args),
+        Command::Report(args) => report::run(&args)?,
         Command::Retarget(args) => retarget::run(&args)?,
         Command::Link(args) => link::run(&args)?,
         Command::MergeFdata(args) => merge_fdata::run(&args)?,
@@ -113,7 +125,9 @@ pub fn warn_of_foreign_options(given: &Given, kind: Kind) {
     output::warn(given.outside(headings).map(|name| format!("--{name} does not apply to {kind}")));
 }
 
-/// Runs `work` on a pool of `threads` threads, or one for each core if that is 0.
+/// Runs `work` on a pool of `threads` threads, or one for each core if that is 0 or too many.
 pub fn with_threads<T: Send>(threads: usize, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let threads = if threads == 0 { cores } else { threads.min(cores) };
     rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread().build()?.install(work)
 }

@@ -23,22 +23,35 @@ fn unknown_versions_are_refused_by_number() {
         let mut bytes = fixture_bytes(&format!("22/ir/{file}"));
         bytes[8] = version;
         scratch.write("in", bytes);
-        scratch.run(&["merge", "in", "-o", "out"]).fails(&["in: offset 8", &format!("version {version} is unknown")]);
+        scratch
+            .run(&["merge", "in", "-o", "out"])
+            .fails(&["in: offset 8", &format!("version {version} is unknown")]);
     }
 }
 
 #[test]
 fn records_of_another_compiler_suggest_that_cause() {
     let scratch = Scratch::new();
-    scratch.write("in", Raw::new(vec![Record::new("old", 1, &[]), Record::new("new", 1, &[1])]).bytes());
-    scratch.run(&["merge", "in", "-o", "out"]).fails(&["in: offset 128: function old", "different compiler versions"]);
+    scratch.write(
+        "in",
+        Raw::new(vec![Record::new("old", 1, &[]), Record::new("new", 1, &[1])]).bytes(),
+    );
+    scratch
+        .run(&["merge", "in", "-o", "out"])
+        .fails(&["in: offset 128: function old", "different compiler versions"]);
 }
 
 #[test]
 fn a_short_file_gives_sizes_a_count_of_inputs_and_the_way_out() {
     let scratch = good_and_cut();
     scratch.write("out", "old");
-    let words = ["cut: offset 200: truncated", "at least 1", "has 200", "1 good, 1 bad", "--failure-mode=all"];
+    let words = [
+        "cut: offset 200: truncated",
+        "at least 1",
+        "has 200",
+        "1 good, 1 bad",
+        "--failure-mode=all",
+    ];
     scratch.run(&["merge", "good", "cut", "-o", "out"]).fails(&words);
     assert_eq!(scratch.read("out"), b"old");
 }
@@ -46,7 +59,19 @@ fn a_short_file_gives_sizes_a_count_of_inputs_and_the_way_out() {
 #[test]
 fn skipping_is_listed_and_can_be_bounded() {
     let scratch = good_and_cut();
-    let merge = |more: &str| scratch.run(&["merge", "good", "good", "good", "cut", "--failure-mode=all", "-o", "out", more]);
+    let merge = |more: &str| {
+        scratch.run(&[
+            "merge",
+            "good",
+            "good",
+            "good",
+            "cut",
+            "--failure-mode=all",
+            "-o",
+            "out",
+            more,
+        ])
+    };
     merge("--max-skipped=24.9").fails(&["1 of 4", "--max-skipped=24.9"]);
     merge("--strict").fails(&["cut: ", "--strict"]);
     assert!(!scratch.path("out").exists());
@@ -54,15 +79,20 @@ fn skipping_is_listed_and_can_be_bounded() {
     merge("--report=report").succeeds();
     let report: serde_json::Value = serde_json::from_slice(&scratch.read("report")).unwrap();
     assert_eq!((&report["inputs"], &report["skipped"]), (&4.into(), &["cut"].into()));
-    scratch.run(&["merge", "cut", "--failure-mode=all", "-o", "out"]).fails(&["no profile can be merged"]);
-    scratch.run(&["merge", "cut", "--failure-mode=warn", "-o", "out"]).warns(&["cut: ", "is empty"]);
+    scratch
+        .run(&["merge", "cut", "--failure-mode=all", "-o", "out"])
+        .fails(&["no profile can be merged"]);
+    scratch
+        .run(&["merge", "cut", "--failure-mode=warn", "-o", "out"])
+        .warns(&["cut: ", "is empty"]);
 }
 
 #[test]
 fn a_skipped_input_adds_nothing() {
     let scratch = good_and_cut();
     scratch.run(&["merge", "good", "-o", "expected"]).is_quiet();
-    let [raw, indexed, text] = ["a.profraw", "merged.profdata", "merged.proftext"].map(|name| fixture_bytes(&format!("22/ir/{name}")));
+    let [raw, indexed, text] = ["a.profraw", "merged.profdata", "merged.proftext"]
+        .map(|name| fixture_bytes(&format!("22/ir/{name}")));
     let temporal = fixture_bytes("22/temporal/a.profraw");
     let damaged = [
         raw[..raw.len() - 16].to_vec(),
@@ -73,7 +103,9 @@ fn a_skipped_input_adds_nothing() {
     ];
     for bytes in damaged {
         scratch.write("bad", bytes);
-        scratch.run(&["merge", "bad", "good", "--failure-mode=all", "-o", "out"]).warns(&["bad: ", "skipped"]);
+        scratch
+            .run(&["merge", "bad", "good", "--failure-mode=all", "-o", "out"])
+            .warns(&["bad: ", "skipped"]);
         assert!(scratch.read("out") == scratch.read("expected"));
     }
 }
@@ -93,8 +125,12 @@ fn empty_inputs_are_accepted_but_an_empty_result_is_announced() {
 fn a_profile_from_a_buffer_is_explained_and_its_counters_can_be_kept() {
     let (scratch, whole) = (Scratch::new(), small_program().bytes());
     scratch.write("in", &whole[..whole.len() - 56]);
-    scratch.run(&["merge", "in", "-o", "out"]).fails(&["value data is absent", "--allow-missing-values"]);
-    scratch.run(&["merge", "in", "--allow-missing-values", "-o", "out"]).warns(&["in: ", "only the counters"]);
+    scratch
+        .run(&["merge", "in", "-o", "out"])
+        .fails(&["value data is absent", "--allow-missing-values"]);
+    scratch
+        .run(&["merge", "in", "--allow-missing-values", "-o", "out"])
+        .warns(&["in: ", "only the counters"]);
     assert_eq!(*record(&scratch, "out", "main").counts, [1, 40, 0]);
 }
 
@@ -102,8 +138,15 @@ fn a_profile_from_a_buffer_is_explained_and_its_counters_can_be_kept() {
 fn every_error_names_its_file() {
     let scratch = good_and_cut();
     scratch.write("text", "# comment\nmain\n1\n2\n3\nfour\n");
-    scratch.run(&["merge", "text", "-o", "out"]).fails(&["text: line 6: function main", "\"four\""]);
-    for args in [&["merge", "good", "missing", "-o", "out"][..], &["show", "missing"], &["overlap", "good", "missing"], &["merge", "-f", "missing"]] {
+    scratch
+        .run(&["merge", "text", "-o", "out"])
+        .fails(&["text: line 6: function main", "\"four\""]);
+    for args in [
+        &["merge", "good", "missing", "-o", "out"][..],
+        &["show", "missing"],
+        &["overlap", "good", "missing"],
+        &["merge", "-f", "missing"],
+    ] {
         scratch.run(args).fails(&["missing: "]);
     }
     scratch.run(&["show", "cut"]).fails(&["cut: offset 200"]);
@@ -117,7 +160,11 @@ fn an_absurd_counter_names_its_function() {
     raw.records[1].counts[0] = 0xaaaa_aaaa_aaaa_aaaa;
     for raw in raw.in_every_shape() {
         scratch.write("bad", raw.bytes());
-        scratch.run(&["merge", "-j", "1", "good", "bad", "-o", "out"]).fails(&["bad: offset", "function callee", "too large"]);
+        scratch.run(&["merge", "-j", "1", "good", "bad", "-o", "out"]).fails(&[
+            "bad: offset",
+            "function callee",
+            "too large",
+        ]);
     }
 }
 
@@ -162,7 +209,10 @@ fn survives(intact: &[u8], damaged: Vec<u8>) -> bool {
     match instr::merge(Job::new(&inputs), &MergeOptions::default()) {
         Ok(merged) => {
             let mut bytes = Vec::new();
-            IndexedWriter::new(merged.profile.clone(), &WriteOptions::default()).unwrap().write(&mut bytes).unwrap();
+            IndexedWriter::new(merged.profile.clone(), &WriteOptions::default())
+                .unwrap()
+                .write(&mut bytes)
+                .unwrap();
             assert_eq!(parse(&bytes).functions.len(), merged.profile.functions.len());
             if let Ok(writer) = TextWriter::new(merged.profile) {
                 writer.write(&mut bytes).unwrap();

@@ -39,7 +39,11 @@ fn every_spelling_of_a_merge() {
     for (line, sparse) in lines {
         profdata(&scratch, line, &scratch.read("list")).is_quiet();
         assert_eq!(*record(&scratch, "out", APPLY).counts, [1037], "{line}");
-        assert_eq!(parse(&scratch.read("out")).functions.len(), if sparse { 9 } else { 10 }, "{line}");
+        assert_eq!(
+            parse(&scratch.read("out")).functions.len(),
+            if sparse { 9 } else { 10 },
+            "{line}"
+        );
         std::fs::remove_file(scratch.path("out")).unwrap();
     }
     profdata(&scratch, "merge dir -outptu=x", b"").fails(&["--outptu"]);
@@ -58,13 +62,18 @@ fn scripts_find_what_they_look_for() {
             assert!(text.contains("profsmith") && text.contains("LLVM version 22"), "{text}");
         }
     }
-    assert!(profdata(&scratch, "show -topn 1000 dir/a", b"").text().contains("\nMaximum internal block count: 750\n"));
+    assert!(
+        profdata(&scratch, "show -topn 1000 dir/a", b"")
+            .text()
+            .contains("\nMaximum internal block count: 750\n")
+    );
 }
 
 #[test]
 fn pipes_carry_profiles_in_and_out() {
     let scratch = two_runs();
-    let piped = profdata(&scratch, "merge - dir/sub/b -o -", &scratch.read("dir/a")).is_quiet().stdout;
+    let piped =
+        profdata(&scratch, "merge - dir/sub/b -o -", &scratch.read("dir/a")).is_quiet().stdout;
     profdata(&scratch, "merge dir -o out", b"").is_quiet();
     assert!(piped == scratch.read("out"));
     assert!(profdata(&scratch, "show -", &piped).text().contains("Total functions: 10"));
@@ -78,7 +87,10 @@ fn a_listed_path_may_have_commas() {
     scratch.write("list", "\u{feff}# runs\r\na,b\r\n\r\n  2,a,b \r\n7,c");
     profdata(&scratch, "merge -f list -o out", b"").is_quiet();
     assert_eq!(*record(&scratch, "out", APPLY).counts, [3037]);
-    assert_eq!(profdata(&scratch, "merge -f list --dump-input-file-list", b"").text(), "1,a,b\n2,a,b\n1,7,c\n");
+    assert_eq!(
+        profdata(&scratch, "merge -f list --dump-input-file-list", b"").text(),
+        "1,a,b\n2,a,b\n1,7,c\n"
+    );
     scratch.write("list", "a,b\n0,a,b\n");
     profdata(&scratch, "merge -f list -o out", b"").fails(&["list: line 2", "positive"]);
 }
@@ -87,7 +99,8 @@ fn a_listed_path_may_have_commas() {
 fn a_folder_scan_leaves_the_output_out_but_naming_it_counts() {
     let scratch = two_runs();
     profdata(&scratch, "merge dir -o dir/out", b"").is_quiet();
-    profdata(&scratch, "merge ./dir/ -o dir/sub/../out --strict", b"").warns(&["out: this is the output"]);
+    profdata(&scratch, "merge ./dir/ -o dir/sub/../out --strict", b"")
+        .warns(&["out: this is the output"]);
     assert_eq!(*record(&scratch, "dir/out", APPLY).counts, [1037]);
     profdata(&scratch, "merge dir/a dir/out -o dir/out", b"").is_quiet();
     assert_eq!(*record(&scratch, "dir/out", APPLY).counts, [2037]);
@@ -98,12 +111,14 @@ fn a_folder_scan_leaves_the_output_out_but_naming_it_counts() {
 fn links_are_followed_for_inputs_and_the_output() {
     use std::os::unix::fs::symlink;
     let scratch = two_runs();
+    scratch.write("real", "");
     symlink("../real", scratch.path("dir/out")).unwrap();
     symlink("a", scratch.path("dir/again")).unwrap();
     symlink("gone", scratch.path("dir/dangling")).unwrap();
     profdata(&scratch, "merge dir -o dir/out", b"").fails(&["dir/dangling: "]);
     for _ in 0..2 {
-        profdata(&scratch, "merge dir -o dir/out --failure-mode=all", b"").warns(&["dir/dangling: "]);
+        profdata(&scratch, "merge dir -o dir/out --failure-mode=all", b"")
+            .warns(&["dir/dangling: "]);
         assert_eq!(*record(&scratch, "real", APPLY).counts, [2037]);
     }
     symlink("..", scratch.path("dir/sub/up")).unwrap();
@@ -118,14 +133,20 @@ fn link_creates_the_folder_and_replaces_only_by_force() {
         scratch.run(&["link", "new/bin"]).is_quiet();
     }
     for tool in ["llvm-profdata", "llvm-profgen", "merge-fdata"] {
-        assert_eq!(scratch.path(&format!("new/bin/{tool}")).canonicalize().unwrap(), std::fs::canonicalize(PROFSMITH).unwrap());
+        assert_eq!(
+            scratch.path(&format!("new/bin/{tool}")).canonicalize().unwrap(),
+            std::fs::canonicalize(PROFSMITH).unwrap()
+        );
     }
     scratch.write("bin/llvm-profgen", "real");
     scratch.write("bin/llvm-profgen.bak", "older");
     scratch.run(&["link", "bin"]).fails(&["llvm-profgen", "--force"]);
     assert!(!scratch.path("bin/llvm-profdata").exists());
     scratch.run(&["link", "bin", "--force"]).warns(&["llvm-profgen.bak.bak"]);
-    assert_eq!([scratch.read("bin/llvm-profgen.bak"), scratch.read("bin/llvm-profgen.bak.bak")], [&b"older"[..], b"real"]);
+    assert_eq!(
+        [scratch.read("bin/llvm-profgen.bak"), scratch.read("bin/llvm-profgen.bak.bak")],
+        [&b"older"[..], b"real"]
+    );
     assert!(scratch.tool("./bin/llvm-profgen", &["--version"]).text().contains("profsmith"));
 }
 

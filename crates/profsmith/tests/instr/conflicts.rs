@@ -38,16 +38,23 @@ fn counters_of_different_meaning_are_refused_in_any_format_and_order() {
         }
     }
     let bitmaps = [18, 22].map(|release| fixture(&format!("{release}/mcdc/a.profraw")));
-    scratch.run(&["merge", &bitmaps[0], &bitmaps[1], "-o", "out"]).fails(&["MC/DC", &bitmaps[0], &bitmaps[1]]);
+    scratch.run(&["merge", &bitmaps[0], &bitmaps[1], "-o", "out"]).fails(&[
+        "MC/DC",
+        &bitmaps[0],
+        &bitmaps[1],
+    ]);
     scratch.write("samples", "main:10:1\n 1: 10\n");
-    scratch.run(&["merge", "--failure-mode=all", &plain, "samples", "-o", "out"]).fails(&["samples: ", &plain]);
+    scratch
+        .run(&["merge", "--failure-mode=all", &plain, "samples", "-o", "out"])
+        .fails(&["samples: ", &plain]);
     scratch.run(&["merge", &plain, &fixture("22/cs-ir/a.profraw"), "-o", "out"]).is_quiet();
 }
 
 #[test]
 fn the_record_with_more_counters_stays() {
     let scratch = Scratch::new();
-    merge_both_ways(&scratch, "f\n1\n2\n900\n900\n", "f\n1\n3\n1\n2\n3\n").warns(&["a: f: counter mismatch", "2 are dropped and 3 are kept, from b"]);
+    merge_both_ways(&scratch, "f\n1\n2\n900\n900\n", "f\n1\n3\n1\n2\n3\n")
+        .warns(&["a: f: counter mismatch", "2 are dropped and 3 are kept, from b"]);
     assert_eq!(*record(&scratch, "out", "f").counts, [1, 2, 3]);
     scratch.run(&["merge", "a", "b", "--strict", "-o", "out"]).fails(&["--strict"]);
 }
@@ -57,10 +64,18 @@ fn a_conflict_in_bitmaps_or_sites_costs_no_counter() {
     let scratch = Scratch::new();
     let one = "f\n1\n1\n10\n$1\n0x1\n1\n1\n2\n1\n8:5\n0\n";
     let other = "f\n1\n1\n20\n$2\n0x2\n0x4\n1\n1\n1\n1\n8:7\n";
-    merge_both_ways(&scratch, one, other).warns(&["a: f: ", "bitmap bytes", "b: f: ", "memory operation sites"]);
+    merge_both_ways(&scratch, one, other).warns(&[
+        "a: f: ",
+        "bitmap bytes",
+        "b: f: ",
+        "memory operation sites",
+    ]);
     let f = record(&scratch, "out", "f");
     assert_eq!((&*f.counts, f.bitmap()), (&[30][..], &[2, 4][..]));
-    assert_eq!(f.sites(ValueKind::MemOpSize).iter().map(|site| site.total_count()).collect::<Vec<_>>(), [5, 0]);
+    assert_eq!(
+        f.sites(ValueKind::MemOpSize).iter().map(|site| site.total_count()).collect::<Vec<_>>(),
+        [5, 0]
+    );
 }
 
 #[test]
@@ -73,7 +88,8 @@ fn several_hashes_of_one_name_are_written_in_one_order() {
 #[test]
 fn real_counts_beat_pseudo_counts_and_hot_beats_warm() {
     let scratch = Scratch::new();
-    let [hot, warm] = [Pseudo::Hot, Pseudo::Warm].map(|mark| format!("f\n1\n2\n{}\n0\n", mark as u64));
+    let [hot, warm] =
+        [Pseudo::Hot, Pseudo::Warm].map(|mark| format!("f\n1\n2\n{}\n0\n", mark as u64));
     merge_both_ways(&scratch, &hot, &warm).is_quiet();
     assert_eq!(record(&scratch, "out", "f").pseudo(), Some(Pseudo::Hot));
     scratch.run(&["merge", "--weighted-input=3,b", "-o", "out"]).is_quiet();
@@ -113,7 +129,11 @@ fn a_site_is_cut_once_at_the_end() {
     scratch.write("a", sizes((0..255).map(|size| (size, 10 + size))));
     scratch.write("b", sizes([(999, 500)].into_iter()));
     scratch.write("c", sizes([(0, 1000)].into_iter()));
-    scratch.run(&["merge", "-j", "1", "a", "b", "c", "-o", "out"]).warns(&["a: f: ", "cut to 255", "count of 11"]);
+    scratch.run(&["merge", "-j", "1", "a", "b", "c", "-o", "out"]).warns(&[
+        "a: f: ",
+        "cut to 255",
+        "count of 11",
+    ]);
     let f = record(&scratch, "out", "f");
     let site = &f.sites(ValueKind::MemOpSize)[0].0;
     assert_eq!((site.len(), site[0].value, site[0].count), (255, 0, 1010));
@@ -139,7 +159,12 @@ fn traces_are_sampled_and_cut_the_same_in_any_order() {
     let mut names: Vec<_> = (0..20).map(|index| format!("--weighted-input=3,{index}")).collect();
     let mut outputs = Vec::new();
     for _ in 0..2 {
-        let options = ["merge", "--temporal-profile-trace-reservoir-size=5", "--temporal-profile-max-trace-length", "2"];
+        let options = [
+            "merge",
+            "--temporal-profile-trace-reservoir-size=5",
+            "--temporal-profile-max-trace-length",
+            "2",
+        ];
         let args: Vec<_> = options.into_iter().chain(names.iter().map(String::as_str)).collect();
         outputs.push(scratch.run(&args).warns(&["5 of the 20 traces", "cut to 2"]).stdout);
         names.reverse();
@@ -153,10 +178,19 @@ fn traces_are_sampled_and_cut_the_same_in_any_order() {
 #[test]
 fn renaming_joins_records_and_follows_call_targets() {
     let scratch = Scratch::new();
-    scratch.write("in", "main\n1\n1\n1\n1\n0\n1\n1\nold:4\nold\n2\n1\n4\nnew\n2\n1\n3\nother\n3\n1\n0\n");
+    scratch.write(
+        "in",
+        "main\n1\n1\n1\n1\n0\n1\n1\nold:4\nold\n2\n1\n4\nnew\n2\n1\n3\nother\n3\n1\n0\n",
+    );
     scratch.write("map", "# comment\r\nold  new\r\n");
-    let text = scratch.run(&["merge", "--text", "in", "-r", "map", "--function=^(main|new)$"]).is_quiet().text();
+    let text = scratch
+        .run(&["merge", "--text", "in", "-r", "map", "--function=^(main|new)$"])
+        .is_quiet()
+        .text();
     let profile = parse(text.as_bytes());
     assert!(text.contains("\nnew:4\n"), "{text}");
-    assert_eq!(profile.functions.iter().map(|function| function.counts[0]).collect::<Vec<_>>(), [1, 7]);
+    assert_eq!(
+        profile.functions.iter().map(|function| function.counts[0]).collect::<Vec<_>>(),
+        [1, 7]
+    );
 }

@@ -30,10 +30,16 @@ fn raw_indexed_and_text_of_every_release_give_llvms_counts() {
     assert!(modes.len() > 25);
     for mode in modes {
         let expected = std::fs::read_to_string(format!("{mode}/merged.proftext")).unwrap();
-        for inputs in [&["a.profraw", "b.profraw"][..], &["merged.profdata"], &["merged.proftext"]] {
+        for inputs in [&["a.profraw", "b.profraw"][..], &["merged.profdata"], &["merged.proftext"]]
+        {
             let inputs: Vec<_> = inputs.iter().map(|name| format!("{mode}/{name}")).collect();
-            let args: Vec<_> = ["merge", "--text"].into_iter().chain(inputs.iter().map(String::as_str)).collect();
-            assert_eq!(sorted_lines(&scratch.run(&args).text()), sorted_lines(&expected), "{inputs:?}");
+            let args: Vec<_> =
+                ["merge", "--text"].into_iter().chain(inputs.iter().map(String::as_str)).collect();
+            assert_eq!(
+                sorted_lines(&scratch.run(&args).text()),
+                sorted_lines(&expected),
+                "{inputs:?}"
+            );
         }
     }
 }
@@ -44,7 +50,10 @@ fn output_for_llvm_22_has_its_bytes() {
     for mode in merged_modes().iter().filter(|mode| mode.contains("/22/")) {
         let (a, b) = (format!("{mode}/a.profraw"), format!("{mode}/b.profraw"));
         scratch.run(&["merge", "--target-llvm=22", &a, &b, "-o", "out"]).is_quiet();
-        assert!(scratch.read("out") == std::fs::read(format!("{mode}/merged.profdata")).unwrap(), "{mode}");
+        assert!(
+            scratch.read("out") == std::fs::read(format!("{mode}/merged.profdata")).unwrap(),
+            "{mode}"
+        );
     }
 }
 
@@ -63,7 +72,8 @@ fn raw_11_has_the_counts_of_raw_10() {
 #[test]
 fn all_releases_mix_in_one_merge() {
     let scratch = Scratch::new();
-    let raw = [13, 14, 16, 18, 19, 22, 23].map(|release| fixture(&format!("{release}/ir/a.profraw")));
+    let raw =
+        [13, 14, 16, 18, 19, 22, 23].map(|release| fixture(&format!("{release}/ir/a.profraw")));
     let others = [fixture("15/ir/merged.profdata"), fixture("17/ir/merged.proftext")];
     let inputs = raw.iter().chain(&others).map(String::as_str);
     scratch.run(&["merge", "-o", "out"].into_iter().chain(inputs).collect::<Vec<_>>()).is_quiet();
@@ -75,7 +85,10 @@ fn all_releases_mix_in_one_merge() {
 fn assert_small_program_ran(scratch: &Scratch, runs: u64) {
     let main = record(scratch, "out", "main");
     assert_eq!(*main.counts, [runs, 40 * runs, 0]);
-    let targets = [ValueCount { value: guid(b"callee"), count: 5 * runs }, ValueCount { value: 0, count: 2 * runs }];
+    let targets = [
+        ValueCount { value: guid(b"callee"), count: 5 * runs },
+        ValueCount { value: 0, count: 2 * runs },
+    ];
     assert_eq!(main.sites(ValueKind::CallTarget)[0].0, targets);
 }
 
@@ -114,7 +127,8 @@ fn a_function_that_another_library_supplies_moves_on_its_own() {
 #[test]
 fn binaries_of_equal_size_are_told_apart() {
     let scratch = Scratch::new();
-    let records: Vec<_> = (0..200).map(|index| Record::new(&format!("f{index:03}"), 1, &[1])).collect();
+    let records: Vec<_> =
+        (0..200).map(|index| Record::new(&format!("f{index:03}"), 1, &[1])).collect();
     for index in 0..30 {
         let mut raw = Raw::new(records.clone());
         raw.records[101].hash = 100 + index % 15;
@@ -130,7 +144,11 @@ fn binaries_of_equal_size_are_told_apart() {
 fn concatenated_profiles_all_count() {
     let scratch = Scratch::new();
     let other = Raw { version: 8, ..small_program() };
-    scratch.write("a", [small_program().bytes(), vec![0; 24], other.bytes(), fixture_bytes("22/ir/b.profraw")].concat());
+    scratch.write(
+        "a",
+        [small_program().bytes(), vec![0; 24], other.bytes(), fixture_bytes("22/ir/b.profraw")]
+            .concat(),
+    );
     scratch.run(&["merge", "a", "--no-function=^main$", "-o", "out"]).is_quiet();
     assert_eq!(*record(&scratch, "out", "callee").counts, [10]);
     assert_eq!(*record(&scratch, "out", APPLY).counts, [37]);
@@ -165,8 +183,13 @@ fn gzip_and_zstd_inputs_are_read() {
 fn text_reads_the_same_however_it_was_saved() {
     let scratch = Scratch::new();
     for mode in ["ir", "mcdc", "temporal"] {
-        let clean = String::from_utf8(fixture_bytes(&format!("22/{mode}/merged.proftext"))).unwrap();
-        let saved = [clean.replace('\n', " \t\r\n\r\n"), format!("\u{feff}{clean}"), clean.trim_end().into()];
+        let clean =
+            String::from_utf8(fixture_bytes(&format!("22/{mode}/merged.proftext"))).unwrap();
+        let saved = [
+            clean.replace('\n', " \t\r\n\r\n"),
+            format!("\u{feff}{clean}"),
+            clean.trim_end().into(),
+        ];
         for text in saved {
             scratch.write("in", text);
             assert_eq!(scratch.run(&["merge", "--text", "in"]).is_quiet().text(), clean);
@@ -179,7 +202,10 @@ fn text_reads_the_same_however_it_was_saved() {
 #[test]
 fn text_keeps_swift_names_and_long_bitmaps_to_their_own_record() {
     let scratch = Scratch::new();
-    scratch.write("in", format!("a\n1\n1\n1\n$300\n{}\nb\n1\n1\n1\n$s4main\n0x10\n1\n3\n", "0xff\n".repeat(300)));
+    scratch.write(
+        "in",
+        format!("a\n1\n1\n1\n$300\n{}\nb\n1\n1\n1\n$s4main\n0x10\n1\n3\n", "0xff\n".repeat(300)),
+    );
     scratch.run(&["merge", "in", "-o", "out"]).is_quiet();
     assert_eq!(record(&scratch, "out", "a").bitmap(), [0xff; 300]);
     assert_eq!(record(&scratch, "out", "b").bitmap(), [0; 0]);

@@ -3,17 +3,17 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroU64;
 
-use proptest::collection::vec;
-use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
 use profsmith_core::Llvm;
 use profsmith_core::input::Input;
 use profsmith_core::instr::{
-    self, Flags, Function, IndexedWriter, InstrProfile, MAX_COUNT, MergeOptions, Site, TextWriter, Trace,
-    ValueCount, ValueKind, WriteOptions,
+    self, Flags, Function, IndexedWriter, InstrProfile, MAX_COUNT, MergeOptions, Site, TextWriter,
+    Trace, ValueCount, ValueKind, WriteOptions,
 };
 use profsmith_core::merge::{FailureMode, Job};
 use profsmith_core::names::{Name, guid};
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
 
 use crate::parse;
 use crate::raw_builder::{Raw, Record};
@@ -64,10 +64,19 @@ fn run() -> impl Strategy<Value = Raw> {
         site.sort();
         site.dedup_by_key(|entry| entry.0);
         let raw = Raw::new(vec![
-            Record { address: 1, calls: vec![site], ..Record::new("main", binary % 2, &counts[..2]) },
+            Record {
+                address: 1,
+                calls: vec![site],
+                ..Record::new("main", binary % 2, &counts[..2])
+            },
             Record { address: 2, ..Record::new("b", 0, &counts[2..]) },
         ]);
-        Raw { version: [5, 8, 10][binary as usize], big_endian: binary == 1, load_address: page << 12, ..raw }
+        Raw {
+            version: [5, 8, 10][binary as usize],
+            big_endian: binary == 1,
+            load_address: page << 12,
+            ..raw
+        }
     })
 }
 
@@ -94,7 +103,11 @@ fn inputs() -> impl Strategy<Value = Vec<Input>> {
         1 => profile().prop_map(text),
         1 => profile().prop_map(|profile| indexed(profile, None)),
     ];
-    vec((bytes, prop_oneof![4 => Just(1), 1 => 1..300u64]).prop_map(|(bytes, weight)| weighted(bytes, weight)), 2..9)
+    vec(
+        (bytes, prop_oneof![4 => Just(1), 1 => 1..300u64])
+            .prop_map(|(bytes, weight)| weighted(bytes, weight)),
+        2..9,
+    )
 }
 
 fn merge(inputs: &[Input], threads: usize) -> Vec<u8> {
@@ -163,7 +176,8 @@ proptest! {
 /// Enough functions for the table, the reader and the writer to split their work.
 #[test]
 fn a_large_profile_survives_every_format() {
-    let records: Vec<_> = (0..12_000).map(|index| Record::new(&format!("f{index}"), index, &[index, 1])).collect();
+    let records: Vec<_> =
+        (0..12_000).map(|index| Record::new(&format!("f{index}"), index, &[index, 1])).collect();
     let raw = weighted(Raw::new(records).bytes(), 1);
     let once = merge(std::slice::from_ref(&raw), 3);
     let thrice = parse(&merge(&[raw, weighted(text(parse(&once)), 1), weighted(once, 1)], 3));

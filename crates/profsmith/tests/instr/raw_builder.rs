@@ -62,13 +62,28 @@ const RECORDS_AT: u64 = 0x80_0000;
 
 impl Raw {
     pub fn new(records: Vec<Record>) -> Self {
-        Self { version: 10, flags: IR, pointer_size: 8, big_endian: false, load_address: 0x1000_0000, counter_skew: 0, records }
+        Self {
+            version: 10,
+            flags: IR,
+            pointer_size: 8,
+            big_endian: false,
+            load_address: 0x1000_0000,
+            counter_skew: 0,
+            records,
+        }
     }
 
     /// Every version in both widths and byte orders.
     pub fn in_every_shape(&self) -> Vec<Self> {
         let shapes = [(4, false), (4, true), (8, false), (8, true)];
-        let of_version = |version| shapes.map(|(pointer_size, big_endian)| Self { version, pointer_size, big_endian, ..self.clone() });
+        let of_version = |version| {
+            shapes.map(|(pointer_size, big_endian)| Self {
+                version,
+                pointer_size,
+                big_endian,
+                ..self.clone()
+            })
+        };
         [5, 7, 8, 9, 10, 11].into_iter().flat_map(of_version).collect()
     }
 
@@ -120,15 +135,22 @@ impl Raw {
     }
 
     fn names(&self) -> Vec<u8> {
-        let block = |record: &Record| [&[record.name.len() as u8, 0], record.name.as_bytes()].concat();
+        let block =
+            |record: &Record| [&[record.name.len() as u8, 0], record.name.as_bytes()].concat();
         self.records.iter().flat_map(block).collect()
     }
 
     pub fn bytes(&self) -> Vec<u8> {
-        let [mut file, mut records, mut counters, mut uniform, mut values] = [(); 5].map(|()| self.section());
+        let [mut file, mut records, mut counters, mut uniform, mut values] =
+            [(); 5].map(|()| self.section());
         counters.bytes.resize(self.counter_skew, 0);
         for record in &self.records {
-            self.push_record(&mut records, record, counters.bytes.len() as u64, uniform.bytes.len() as u64);
+            self.push_record(
+                &mut records,
+                record,
+                counters.bytes.len() as u64,
+                uniform.bytes.len() as u64,
+            );
             record.counts.iter().for_each(|&count| counters.push(count, 8));
             record.uniform.iter().for_each(|&count| uniform.push(count, 8));
             if !record.calls.is_empty() {

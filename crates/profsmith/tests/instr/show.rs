@@ -7,7 +7,14 @@ use crate::{APPLY, fixture};
 
 #[test]
 fn text_has_llvms_layout() {
-    let args = ["show", &fixture("22/ir/a.profraw"), "--function=apply", "--counts", "--ic-targets", "--topn=1"];
+    let args = [
+        "show",
+        &fixture("22/ir/a.profraw"),
+        "--function=apply",
+        "--counts",
+        "--ic-targets",
+        "--topn=1",
+    ];
     let expected = "\
 Counters:
   _Z5applyPFiiEi:
@@ -43,22 +50,35 @@ Statistics for indirect call sites profile:
 fn json_has_the_whole_profile_unless_narrowed() {
     let (scratch, input) = (Scratch::new(), fixture("22/temporal/a.profraw"));
     let all = scratch.run(&["show", "--show-format=json", &input]).json();
-    assert_eq!((&all["format"], &all["version"], &all["flags"]), (&json!("raw"), &json!(10), &json!(["temporal"])));
-    assert_eq!((&all["summary"]["total_count"], &all["unreached_functions"]), (&json!(8217), &json!(1)));
+    assert_eq!(
+        (&all["format"], &all["version"], &all["flags"]),
+        (&json!("raw"), &json!(10), &json!(["temporal"]))
+    );
+    assert_eq!(
+        (&all["summary"]["total_count"], &all["unreached_functions"]),
+        (&json!(8217), &json!(1))
+    );
     assert_eq!(all["traces"][0]["functions"][0], "main");
     assert_eq!(all["functions"].as_array().unwrap().len(), 10);
     let one = scratch.run(&["show", "--json", "--function", APPLY, "--demangle", &input]).json();
     assert_eq!(one["functions"].as_array().unwrap().len(), 1);
     assert_eq!(one["functions"][0]["name"], "apply(int (*)(int), int)");
     assert_eq!(one["functions"][0]["call_targets"][0][0]["name"], "versions.cpp;twice(int)");
-    assert_eq!(scratch.run(&["show", "--json", "--topn=1", &input]).json()["functions"][0]["name"], "main");
+    assert_eq!(
+        scratch.run(&["show", "--json", "--topn=1", &input]).json()["functions"][0]["name"],
+        "main"
+    );
 }
 
 #[test]
 fn names_stay_text_in_json_and_are_demangled_on_request() {
     let scratch = Scratch::new();
-    scratch.write("in", b"\"},\\<b>\xff\n1\n1\n2\n_ZN4core3fmt5write17h0123456789abcdefE\n1\n1\n1\n");
-    assert_eq!(scratch.run(&["show", "--json", "in"]).json()["functions"][0]["name"], "\"},\\<b>\u{fffd}");
+    scratch
+        .write("in", b"\"},\\<b>\xff\n1\n1\n2\n_ZN4core3fmt5write17h0123456789abcdefE\n1\n1\n1\n");
+    assert_eq!(
+        scratch.run(&["show", "--json", "in"]).json()["functions"][0]["name"],
+        "\"},\\<b>\u{fffd}"
+    );
     let text = scratch.run(&["show", "--demangle", "--function=fmt::write", "in"]).text();
     assert!(text.starts_with("Counters:\n  core::fmt::write:\n"), "{text}");
 }

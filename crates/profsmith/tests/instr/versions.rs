@@ -29,7 +29,11 @@ fn by_default_the_inputs_compiler_can_read_the_output() {
         ("23/ir", 14),
     ];
     for (mode, expected) in cases {
-        assert_eq!(version(&scratch, &[&fixture(&format!("{mode}/a.profraw"))]).0, expected, "{mode}");
+        assert_eq!(
+            version(&scratch, &[&fixture(&format!("{mode}/a.profraw"))]).0,
+            expected,
+            "{mode}"
+        );
     }
     assert_eq!(version(&scratch, &[&fixture("16/ir/merged.profdata")]).0, 9);
     assert_eq!(version(&scratch, &[&fixture("22/coverage/merged.proftext")]).0, 13);
@@ -51,7 +55,8 @@ fn the_target_picks_the_version() {
 fn front_end_hashes_decide_even_under_a_target() {
     let scratch = Scratch::new();
     let write = |name, version, hashes: &[u64]| {
-        let records = hashes.iter().map(|&hash| Record::new(&format!("f{hash}"), hash, &[1])).collect();
+        let records =
+            hashes.iter().map(|&hash| Record::new(&format!("f{hash}"), hash, &[1])).collect();
         scratch.write(name, Raw { flags: 0, version, ..Raw::new(records) }.bytes());
     };
     let masked = [0x0fff_1234_5678_9abc, 0x0ffe_1234_5678_9abc, 0x0ffd_1234_5678_9abc];
@@ -113,6 +118,8 @@ fn what_a_target_cannot_read_is_named() {
         scratch.run(&["merge", &input, option, "--strict", "-o", "out"]).fails(&[what]);
     }
     let input = fixture("22/loop-entries/a.profraw");
-    scratch.run(&["merge", &input, "--target-llvm=19", "-o", "out"]).fails(&["loop-entry", "LLVM 20"]);
+    scratch
+        .run(&["merge", &input, "--target-llvm=19", "-o", "out"])
+        .fails(&["loop-entry", "LLVM 20"]);
     assert_eq!(version(&scratch, &[&fixture("18/mcdc/a.profraw"), "--target-llvm=22"]).0, 11);
 }

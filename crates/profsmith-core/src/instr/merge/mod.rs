@@ -21,8 +21,6 @@ use crate::{Notice, NoticeKind, Result, memprof};
 /// What a merge keeps.
 #[derive(Clone, Debug)]
 pub struct MergeOptions {
-    /// Leave out the functions that never ran.
-    pub sparse: bool,
     /// Keep the names of vtables, which only tools that print them need.
     pub keep_vtable_names: bool,
     /// How many temporal traces to keep.
@@ -40,7 +38,6 @@ pub struct MergeOptions {
 impl Default for MergeOptions {
     fn default() -> Self {
         Self {
-            sparse: false,
             keep_vtable_names: false,
             max_traces: 100,
             max_trace_length: 10_000,
@@ -63,9 +60,6 @@ pub fn merge(job: Job<'_>, options: &MergeOptions) -> Result<Merged<InstrProfile
             NoticeKind::Advice,
             "the merged profile is empty: it has no functions",
         ));
-    }
-    if options.sparse {
-        drop_unreached(&mut profile);
     }
     Ok(Merged { profile, notices })
 }
@@ -93,17 +87,6 @@ fn fill<'a>(
     let mut profile = lock(&traits).finish(job.inputs, &mut notices)?;
     profile.heap = heap.finish(&options.selection, &mut notices)?;
     Ok(Merged { profile, notices })
-}
-
-/// Drops each name of which no record has run. Its other records stay, so that a compiler can
-/// tell a function that never ran from one that changed.
-fn drop_unreached(profile: &mut InstrProfile) {
-    let mut keep = Vec::with_capacity(profile.functions.len());
-    for records in profile.functions.chunk_by(|a, b| a.name == b.name) {
-        keep.resize(keep.len() + records.len(), records.iter().any(|record| record.has_run()));
-    }
-    let mut keep = keep.into_iter();
-    profile.functions.retain(|_| keep.next() == Some(true));
 }
 
 struct Merger<'a> {

@@ -35,29 +35,34 @@ pub struct Args {
 
 pub fn run(args: &super::Args, mut context: Context<'_>) -> Result<()> {
     let own = &args.instr;
+    let write_options = WriteOptions {
+        target: args.target_llvm,
+        previous_version: own.write_prev_version,
+        heap: args.memprof.write_options(),
+    };
     let options = MergeOptions {
-        sparse: own.sparse,
         keep_vtable_names: own.keep_vtable_symbols,
         max_traces: own.temporal_profile_trace_reservoir_size,
         max_trace_length: own.temporal_profile_max_trace_length,
         selection: args.selection()?,
         read: own.raw.read_options(&mut context.notices)?,
-        heap: args.memprof.merge_options()?,
+        heap: args.memprof.merge_options(&write_options)?,
     };
     let mut profile = context.merge(|job| instr::merge(job, &options))?;
     own.supplement.apply(&mut profile, &mut context.notices)?;
+    if own.sparse {
+        profile.drop_unreached();
+    }
     // The process ends next, which frees a large profile faster than dropping it.
     if args.text {
+        if let Some(heap) = profile.heap.take_if(|_| profile.functions.is_empty()) {
+            return super::memprof::write_yaml(heap, &write_options.heap, context);
+        }
         let writer = ManuallyDrop::new(TextWriter::new(profile)?);
         context.notices.extend_from_slice(writer.notices());
         return context.write_text(|out| writer.write(out));
     }
-    let options = WriteOptions {
-        target: args.target_llvm,
-        previous_version: own.write_prev_version,
-        heap: args.memprof.write_options(),
-    };
-    let writer = ManuallyDrop::new(IndexedWriter::new(profile, &options)?);
+    let writer = ManuallyDrop::new(IndexedWriter::new(profile, &write_options)?);
     context.notices.extend_from_slice(writer.notices());
     context.write_binary(|out| writer.write(out))
 }

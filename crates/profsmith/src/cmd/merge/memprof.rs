@@ -5,7 +5,10 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use profsmith_core::input::Input;
-use profsmith_core::memprof::{MergeOptions, ProfiledBinary, WriteOptions};
+use profsmith_core::instr;
+use profsmith_core::memprof::{HeapProfile, MergeOptions, ProfiledBinary, WriteOptions};
+
+use super::Context;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -29,10 +32,11 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn merge_options(&self) -> Result<MergeOptions> {
+    pub fn merge_options(&self, output: &instr::WriteOptions) -> Result<MergeOptions> {
         let open = |path| ProfiledBinary::open(&Input::open(path)?);
         let binaries = self.profiled_binary.iter().map(open).collect::<Result<_, _>>()?;
-        Ok(MergeOptions { binaries, skip_unused_fields: false })
+        let needs_all = output.previous_version || output.heap.needs_every_field(output.target);
+        Ok(MergeOptions { binaries, skip_unused_fields: !needs_all })
     }
 
     pub fn write_options(&self) -> WriteOptions {
@@ -51,4 +55,14 @@ impl Args {
         eprintln!("random hotness seed = {seed}");
         seed.into()
     }
+}
+
+/// `--text` for inputs without counters: the text form of a heap profile is YAML.
+pub fn write_yaml(
+    heap: HeapProfile,
+    options: &WriteOptions,
+    mut context: Context<'_>,
+) -> Result<()> {
+    let heap = heap.fitted_to_yaml(options, &mut context.notices);
+    context.write_text(|out| heap.write_yaml(out))
 }

@@ -1,14 +1,21 @@
 //! BOLT's profiles: fdata, which counts branches between offsets in named functions, and YAML,
 //! which counts the blocks and edges of each function's control-flow graph.
 
+mod convert;
+mod counts;
 pub mod fdata;
+mod matching;
 mod merge;
+mod program;
+mod retarget;
 mod totals;
 pub mod yaml;
 
 use std::io::{self, Write};
 
+pub use self::matching::{Fit, Matching, Outcome, Step};
 pub use self::merge::{MergeOptions, merge};
+pub use self::program::Program;
 pub use self::totals::{FunctionTotals, Totals};
 use crate::input::{Input, Kind};
 use crate::merge::Merged;

@@ -5,7 +5,7 @@ mod sum;
 mod write;
 
 pub(super) use self::read::read;
-pub(super) use self::sum::Sum;
+pub(super) use self::sum::{Sum, join_calls};
 
 /// The build id of a profile whose binary has none, or that is of several builds.
 pub(super) const UNKNOWN_BUILD: &[u8] = b"<unknown>";

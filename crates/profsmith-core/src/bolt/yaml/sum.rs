@@ -144,9 +144,7 @@ impl Sum {
                 join_calls(&mut block.calls);
                 block.calls.sort_by_key(|call| (call.offset, ranks.get(&call.callee)));
             }
-            let name = std::mem::take(&mut function.name);
-            saturate(function.counts_mut(), &name, notices);
-            function.name = name;
+            function.saturate(notices);
         }
         functions.sort_by_key(|function| function.id);
         Ok(Profile { header, functions, probe_descriptors: self.probe_descriptors })
@@ -218,6 +216,12 @@ fn add(sum: &mut u64, count: u64) {
 }
 
 impl Function {
+    pub(in crate::bolt) fn saturate(&mut self, notices: &mut Vec<Notice>) {
+        let name = std::mem::take(&mut self.name);
+        saturate(self.counts_mut(), &name, notices);
+        self.name = name;
+    }
+
     /// Adds the counts of the same code, leaving the blocks sorted.
     pub(in crate::bolt) fn add(&mut self, other: Self) {
         add(&mut self.executions, other.executions);
@@ -274,7 +278,7 @@ impl Call {
 }
 
 impl Successor {
-    fn add(&mut self, other: &Self) {
+    pub(in crate::bolt) fn add(&mut self, other: &Self) {
         add(&mut self.count, other.count);
         add(&mut self.mispredicted, other.mispredicted);
     }

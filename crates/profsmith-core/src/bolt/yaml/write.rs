@@ -126,7 +126,10 @@ fn push_header(out: &mut Vec<u8>, header: &Header) {
     lines.line("profile-flags", |out| push_list(out, flags, Vec::extend_from_slice));
     lines.text("profile-origin", &header.origin);
     lines.text("profile-events", &header.events);
-    lines.line("dfs-order", |out| out.extend(header.hashing.dfs_order.to_string().bytes()));
+    // These keys are younger than their defaults, and old releases refuse keys that they do not know.
+    if !header.hashing.dfs_order || header.hashing.function != HashFunction::StdHash {
+        lines.line("dfs-order", |out| out.extend(header.hashing.dfs_order.to_string().bytes()));
+    }
     if header.hashing.function != HashFunction::StdHash {
         lines.text("hash-func", header.hashing.function.name().as_bytes());
     }

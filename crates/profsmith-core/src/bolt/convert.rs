@@ -1,0 +1,211 @@
+//! From fdata to YAML: putting counts at offsets onto the graphs of the binary that was profiled.
+
+use bstr::BStr;
+use rayon::prelude::*;
+
+use super::counts::{Counts, id_of};
+use super::fdata::{self, Location, Record};
+use super::matching::has_hash;
+use super::program::{Exit, Graph, Program};
+use super::{sum, yaml};
+use crate::merge::Merged;
+use crate::{Error, Notice, NoticeKind, Result};
+
+/// A function and an offset in it.
+type Place = (usize, u64);
+
+/// A record with its locations looked up.
+#[derive(Clone, Copy)]
+struct Located {
+    from: Option<Place>,
+    to: Option<Place>,
+    record: Record,
+}
+
+impl fdata::Profile {
+    /// The same counts as YAML. `program` must be the binary that was profiled.
+    pub fn to_yaml(&self, program: &Program<'_>) -> Result<Merged<yaml::Profile>> {
+        if !program.has_hashes() {
+            return Err(Error::unsupported("fdata can be converted only for x86-64")
+                .in_file(program.path()));
+        }
+        let (by_function, mut lost) = self.by_function(program);
+        let converted =
+            by_function.par_iter().enumerate().filter(|(_, records)| !records.is_empty());
+        let converted = converted.map(|(index, records)| self.convert(program, index, records));
+        let (functions, misfits): (Vec<_>, Vec<_>) = converted.unzip();
+        lost.extend(misfits.into_iter().filter(|&(_, count)| count > 0));
+        let total = sum(self.records.iter().filter(|r| !r.from.is_memory()).map(|r| r.count));
+        if sum(lost.iter().map(|&(_, count)| count)) > total / 2 {
+            let cause = "most counts of the fdata do not fit this binary, so it is not the one that was profiled";
+            return Err(Error::incompatible(cause).in_file(program.path()));
+        }
+        let dropped = |message| Notice::new(NoticeKind::Dropped, message);
+        let notices = lost.into_iter().map(|(name, count)| {
+            dropped(format!("a count of {count} fits no code here, and is left out"))
+                .in_file(program.path())
+                .in_function(BStr::new(name))
+        });
+        let has_memory = self.records.iter().any(|record| record.from.is_memory());
+        let memory = has_memory.then(|| dropped("YAML has no place for memory records".into()));
+        let header = program.header(yaml::Header {
+            has_branches: self.header.sample_events.is_none(),
+            has_samples: self.header.sample_events.is_some(),
+            origin: b"profsmith".to_vec(),
+            events: self.header.sample_events.clone().unwrap_or_default(),
+            ..yaml::Header::default()
+        });
+        let functions = functions.into_iter().flatten().collect();
+        let profile = yaml::Profile { header, functions, probe_descriptors: Vec::new() };
+        Ok(Merged { profile, notices: notices.chain(memory).collect() })
+    }
+
+    /// The records that leave or enter each function; and the counts under each unknown name.
+    fn by_function(&self, program: &Program<'_>) -> (Vec<Vec<Located>>, Vec<(&[u8], u64)>) {
+        let places: Vec<_> = self.names.iter().map(|name| program.find(name)).collect();
+        let locate = |location: Location| {
+            let (function, offset) =
+                places[location.name as usize].filter(|_| location.is_symbol())?;
+            Some((function, offset.saturating_add(location.offset)))
+        };
+        let mut by_function = vec![Vec::new(); program.function_count()];
+        let mut unknown = vec![0u64; self.names.len()];
+        for &record in self.records.iter().filter(|record| !record.from.is_memory()) {
+            let located = Located { from: locate(record.from), to: locate(record.to), record };
+            let [from, to] = [located.from, located.to].map(|place| Some(place?.0));
+            for function in from.into_iter().chain(to.filter(|_| to != from)) {
+                by_function[function].push(located);
+            }
+            let name = record.from.name as usize;
+            // BOLT does not profile the stubs that lead to shared libraries.
+            if from.is_none() && record.from.is_symbol() && !self.names[name].ends_with(b"@PLT") {
+                unknown[name] = unknown[name].saturating_add(record.count);
+            }
+        }
+        let unknown = self.names.iter().zip(unknown).filter(|&(_, count)| count > 0);
+        (by_function, unknown.map(|(name, count)| (name.as_slice(), count)).collect())
+    }
+
+    /// A function's profile; and its name with the counts that found no place in it.
+    fn convert<'a>(
+        &self,
+        program: &'a Program<'_>,
+        index: usize,
+        records: &[Located],
+    ) -> (Option<yaml::Function>, (&'a [u8], u64)) {
+        let own =
+            |place: Option<Place>| place.filter(|place| place.0 == index).map(|place| place.1);
+        let Some(graph) = program.graph(index) else {
+            let counts = records.iter().filter(|r| own(r.from).is_some()).map(|r| r.record.count);
+            return (None, (program.name(index), sum(counts)));
+        };
+        let size = program.functions()[index].size;
+        let mut placer = Placer { program, graph, size, counts: Counts::new(graph) };
+        let mut lost = 0u64;
+        for located @ Located { record, .. } in records {
+            let fits = match (own(located.from), own(located.to)) {
+                (Some(at), _) if self.header.sample_events.is_some() => placer.sample(at, record),
+                (Some(from), Some(to)) => placer.branch(from, to, located),
+                (Some(from), None) => placer.leave(from, located),
+                (None, to) => placer.enter(to, record),
+            };
+            lost = lost.saturating_add(if fits.is_some() || self.header.bolted {
+                0
+            } else {
+                record.count
+            });
+        }
+        (Some(placer.counts.finish(program, index, graph)), (program.name(index), lost))
+    }
+}
+
+/// Adds records to one function's counts. Its methods give nothing for one that does not fit.
+struct Placer<'a> {
+    program: &'a Program<'a>,
+    graph: &'a Graph,
+    size: u64,
+    counts: Counts,
+}
+
+fn add(sum: &mut u64, record: &Record) {
+    *sum = sum.saturating_add(record.count);
+}
+
+impl Placer<'_> {
+    /// The block that holds an offset, and the offset in that block.
+    fn locate(&self, offset: u64) -> Option<(usize, u32)> {
+        let offset = u32::try_from(offset).ok().filter(|_| offset < self.size)?;
+        let block = self.graph.block_at(offset);
+        Some((block, offset - self.graph.blocks[block].offset))
+    }
+
+    fn sample(&mut self, offset: u64, record: &Record) -> Option<()> {
+        let (block, _) = self.locate(offset)?;
+        add(&mut self.counts.blocks[block].samples, record);
+        Some(())
+    }
+
+    /// Anything but an entry point or landing pad is entered only by returns.
+    fn enter(&mut self, offset: Option<u64>, record: &Record) -> Option<()> {
+        let Some((index, 0)) = self.locate(offset?) else { return Some(()) };
+        if self.graph.blocks[index].is_entry || self.graph.blocks[index].is_landing_pad {
+            add(&mut self.counts.blocks[index].executions, record);
+        }
+        if index == 0 {
+            add(&mut self.counts.executions, record);
+            if !record.from.is_symbol() {
+                add(&mut self.counts.external_entries, record);
+            }
+        }
+        Some(())
+    }
+
+    fn leave(&mut self, offset: u64, Located { to, record, .. }: &Located) -> Option<()> {
+        let (block, offset) = self.locate(offset)?;
+        let Some(site) = self.graph.site_at(block, offset) else {
+            return (self.graph.blocks[block].exit != Exit::None).then_some(());
+        };
+        let fixed = site.callee.map(|(function, offset)| (function as usize, offset.into()));
+        let callee = if site.is_indirect { *to } else { fixed };
+        let (callee, entry) =
+            callee.map_or((0, 0), |(f, at)| (id_of(f), self.program.entry_number(f, at)));
+        let Record { count, mispredicted, .. } = *record;
+        let call =
+            yaml::Call { offset, callee, entry, count, mispredicted, ..yaml::Call::default() };
+        self.counts.blocks[block].calls.push(call);
+        Some(())
+    }
+
+    fn branch(&mut self, from: u64, to: u64, located: &Located) -> Option<()> {
+        let ((source, at), (target, inside)) = (self.locate(from)?, self.locate(to)?);
+        if to == 0 {
+            self.enter(Some(0), &located.record);
+            if self.graph.site_at(source, at).is_some_and(|site| !site.is_switch) {
+                return self.leave(from, located);
+            }
+        }
+        // A return from a recursive call, or a step within a block, is no edge.
+        if self.graph.successors(source).is_empty() || from == to || source == target && from < to {
+            return Some(());
+        }
+        let Record { count, mispredicted, .. } = located.record;
+        (inside == 0).then_some(())?;
+        self.counts.add_edge(self.graph, source, target, count, mispredicted)
+    }
+}
+
+impl yaml::Profile {
+    /// Gives blocks without a hash, as BOLT wrote them before LLVM 17, that of their code in
+    /// `program`, which must be the binary that was profiled.
+    pub fn fill_block_hashes(&mut self, program: &Program<'_>) {
+        self.functions.par_iter_mut().for_each(|function| {
+            let found = program
+                .find(function.symbol())
+                .filter(|place| has_hash(function, program, place.0));
+            let Some(graph) = found.and_then(|place| program.graph(place.0)) else { return };
+            for block in function.blocks.iter_mut().filter(|block| block.hash == 0) {
+                block.hash = graph.numbered(block.index).map_or(0, |at| graph.blocks[at].hash.0);
+            }
+        });
+    }
+}

@@ -1,0 +1,267 @@
+//! Choosing between candidates, by the call graph and then by the hashes of their blocks.
+
+use foldhash::{HashMap, HashSet};
+use rayon::prelude::*;
+
+use super::has_hash;
+use super::names::NameKeys;
+use super::steps::Pairing;
+use crate::bolt::program::BlockHash;
+
+/// A larger group of functions with one name or hash is searched only through the call graph.
+const MAX_GROUP: usize = 64;
+
+/// How many callers, the heaviest first, and how many of their callees are looked at.
+const MAX_CALLERS: usize = 16;
+const MAX_CALLEES: usize = 1024;
+
+/// Shares of a function's blocks, in thousandths, that must reappear in a changed one.
+const ALIKE_WITH_NAME: u32 = 400;
+const ALIKE_WITHOUT_NAME: u32 = 700;
+
+/// What a candidate must have for it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Standard {
+    /// An unchanged caller calls it at the very place.
+    CallSite,
+    /// It shares a caller or callee, and the name, the hash or most blocks.
+    Neighbour,
+    /// It shares the name.
+    Name,
+}
+
+/// Fields in order of weight.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Score {
+    has_full_name: bool,
+    is_at_call_site: bool,
+    has_stem: bool,
+    has_hash: bool,
+    shared_neighbours: usize,
+    /// The share of blocks whose strict hash is found, and whose loose one is.
+    likeness: [u32; 2],
+    has_local_number: bool,
+}
+
+/// A call in the profile.
+struct Caller {
+    function: usize,
+    block: u32,
+    offset: u32,
+    count: u64,
+}
+
+pub struct Evidence {
+    /// For each old function that was open.
+    callers: HashMap<usize, Vec<Caller>>,
+    callees: HashMap<usize, Vec<usize>>,
+    /// All the new functions with a stem, and those that were free with a hash.
+    by_stem: HashMap<u64, Vec<usize>>,
+    by_hash: HashMap<u64, Vec<usize>>,
+}
+
+fn push_once(list: &mut Vec<usize>, item: usize) {
+    if list.last() != Some(&item) {
+        list.push(item);
+    }
+}
+
+impl Evidence {
+    pub fn new(pairing: &Pairing<'_>) -> Self {
+        let Pairing { olds, open, .. } = pairing;
+        let by_id: HashMap<_, _> =
+            olds.iter().map(|old| old.id).zip(0..).filter(|&(id, _)| id != 0).collect();
+        let mut callers: HashMap<_, Vec<_>> =
+            open.iter().map(|&(old, _)| (old, Vec::new())).collect();
+        for (function, old) in olds.iter().enumerate() {
+            for (block, call) in
+                old.blocks.iter().flat_map(|b| b.calls.iter().map(|call| (b.index, call)))
+            {
+                if let Some(list) =
+                    by_id.get(&call.callee).and_then(|callee| callers.get_mut(callee))
+                {
+                    list.push(Caller { function, block, offset: call.offset, count: call.count });
+                }
+            }
+        }
+        for list in callers.values_mut() {
+            list.sort_by_key(|caller| std::cmp::Reverse(caller.count));
+            list.truncate(MAX_CALLERS);
+        }
+        let callees_of = |old: usize| {
+            let callees = olds[old].calls().filter_map(|call| by_id.get(&call.callee).copied());
+            callees.collect::<HashSet<_>>().into_iter().collect()
+        };
+        let callees = open.iter().map(|&(old, _)| (old, callees_of(old))).collect();
+        let mut by_stem: HashMap<_, _> =
+            open.iter().map(|(_, keys)| (keys.stem, Vec::new())).collect();
+        let mut by_hash: HashMap<_, _> =
+            open.iter().map(|&(old, _)| (olds[old].hash, Vec::new())).collect();
+        for (new, names) in pairing.new_keys.iter().enumerate() {
+            names.iter().for_each(|keys| {
+                _ = by_stem.entry(keys.stem).and_modify(|list| push_once(list, new))
+            });
+        }
+        for new in pairing.free().filter(|_| !open.is_empty()) {
+            for hash in pairing.program.fingerprint(new).into_iter().flat_map(|known| known.hashes)
+            {
+                by_hash.entry(hash).and_modify(|list| push_once(list, new));
+            }
+        }
+        Self { callers, callees, by_stem, by_hash }
+    }
+
+    /// The pairs that are each other's one best choice, and the old functions that have a tie.
+    pub fn weigh(
+        &self,
+        pairing: &Pairing<'_>,
+        standard: Standard,
+    ) -> (Vec<(usize, usize)>, Vec<usize>) {
+        let best_of =
+            |&(old, keys): &_| (old, Case { evidence: self, pairing, old, keys }.best(standard));
+        let choices: Vec<_> = pairing.open.par_iter().map(best_of).collect();
+        let mut claims = HashMap::<usize, (Score, usize)>::default();
+        for &(new, score) in choices.iter().flat_map(|(_, best)| best) {
+            let (top, claimants) = claims.entry(new).or_default();
+            if score >= *top {
+                *claimants = if score == *top { *claimants + 1 } else { 1 };
+                *top = score;
+            }
+        }
+        let (mut pairs, mut tied) = (Vec::new(), Vec::new());
+        for (old, best) in choices {
+            match best[..] {
+                [] => {}
+                [(new, score)] if claims[&new] == (score, 1) => pairs.push((old, new)),
+                [(new, score)] if claims[&new].0 > score => {}
+                _ => tied.push(old),
+            }
+        }
+        if standard == Standard::Name {
+            let has_free = |group: &[usize]| {
+                group.iter().filter(|&&new| !pairing.is_taken[new]).nth(1).is_some()
+            };
+            let is_crowded = |&&(old, keys): &&(usize, NameKeys)| {
+                has_free(&self.by_stem[&keys.stem])
+                    || has_free(&self.by_hash[&pairing.olds[old].hash])
+            };
+            tied.extend(pairing.open.iter().filter(is_crowded).map(|&(old, _)| old));
+        }
+        (pairs, tied)
+    }
+}
+
+/// The search for one old function.
+struct Case<'a> {
+    evidence: &'a Evidence,
+    pairing: &'a Pairing<'a>,
+    old: usize,
+    keys: NameKeys,
+}
+
+impl Case<'_> {
+    fn image(&self, old: usize) -> Option<usize> {
+        self.pairing.targets[old].map(|(new, _)| new)
+    }
+
+    /// The callers that are paired, each with its new function.
+    fn callers(&self) -> impl Iterator<Item = (&Caller, usize)> {
+        self.evidence.callers[&self.old]
+            .iter()
+            .filter_map(|caller| Some((caller, self.image(caller.function)?)))
+    }
+
+    /// What unchanged callers now call where they called the old function.
+    fn at_call_sites(&self) -> Vec<usize> {
+        let Pairing { olds, program, .. } = self.pairing;
+        let unchanged =
+            self.callers().filter(|(caller, new)| has_hash(&olds[caller.function], program, *new));
+        let callees = unchanged.filter_map(|(caller, new)| {
+            let graph = program.graph(new)?;
+            Some(graph.site_at(graph.numbered(caller.block)?, caller.offset)?.callee?.0 as usize)
+        });
+        callees.collect()
+    }
+
+    /// The candidates with the best score.
+    fn best(&self, standard: Standard) -> Vec<(usize, Score)> {
+        let Pairing { olds, program, is_taken, .. } = self.pairing;
+        let namesakes = &self.evidence.by_stem[&self.keys.stem];
+        let at_call_sites = self.at_call_sites();
+        let mut candidates = at_call_sites.clone();
+        if standard != Standard::CallSite {
+            let groups = [namesakes, &self.evidence.by_hash[&olds[self.old].hash]];
+            candidates
+                .extend(groups.into_iter().filter(|group| group.len() <= MAX_GROUP).flatten());
+            let callees = self.callers().flat_map(|(_, new)| program.references(new));
+            candidates.extend(callees.take(MAX_CALLEES).map(|&new| new as usize));
+        }
+        candidates.retain(|&new| !is_taken[new]);
+        candidates.sort_unstable();
+        candidates.dedup();
+        let has_namesake = namesakes.iter().any(|&new| !is_taken[new]);
+        let mut scored: Vec<_> =
+            candidates.into_iter().map(|new| (new, self.score(new, &at_call_sites))).collect();
+        scored.retain(|(_, score)| match standard {
+            _ if has_namesake && !score.has_stem => false,
+            Standard::CallSite => true,
+            Standard::Neighbour => score.shared_neighbours > 0,
+            Standard::Name => score.has_stem,
+        });
+        keep_best(&mut scored);
+        for (new, score) in &mut scored {
+            score.likeness = self.likeness(*new);
+        }
+        scored.retain(|(_, score)| {
+            let is_certain = score.has_hash
+                || score.is_at_call_site
+                || score.has_stem && (namesakes.len() == 1 || score.has_local_number);
+            is_certain
+                || score.likeness[1]
+                    >= if score.has_stem { ALIKE_WITH_NAME } else { ALIKE_WITHOUT_NAME }
+        });
+        keep_best(&mut scored);
+        scored
+    }
+
+    fn score(&self, new: usize, at_call_sites: &[usize]) -> Score {
+        let Pairing { olds, program, new_keys, .. } = self.pairing;
+        let refers =
+            |from: usize, to: usize| program.references(from).binary_search(&(to as u32)).is_ok();
+        let callees =
+            self.evidence.callees[&self.old].iter().filter_map(|&callee| self.image(callee));
+        let callers = self.callers().filter(|&(_, caller)| refers(caller, new));
+        Score {
+            has_full_name: new_keys[new].iter().any(|keys| keys.private == self.keys.private),
+            is_at_call_site: at_call_sites.contains(&new),
+            has_stem: new_keys[new].iter().any(|keys| keys.stem == self.keys.stem),
+            has_hash: has_hash(&olds[self.old], program, new),
+            shared_neighbours: callers.count()
+                + callees.filter(|&callee| refers(new, callee)).count(),
+            likeness: [0; 2],
+            has_local_number: program.functions()[new]
+                .names
+                .iter()
+                .any(|name| name == olds[self.old].symbol()),
+        }
+    }
+
+    /// The share of the old function's instructions in blocks that the new one has too.
+    fn likeness(&self, new: usize) -> [u32; 2] {
+        let Some(graph) = self.pairing.program.graph(new) else { return [0; 2] };
+        let blocks = &self.pairing.olds[self.old].blocks;
+        let total: u64 = blocks.iter().map(|block| u64::from(block.instructions)).sum();
+        [BlockHash::LOOSE | BlockHash::STRICT, BlockHash::LOOSE].map(|part| {
+            let present: HashSet<_> =
+                graph.blocks.iter().map(|block| block.hash.0 & part).collect();
+            let found = blocks.iter().filter(|block| present.contains(&(block.hash & part)));
+            (1000 * found.map(|block| u128::from(block.instructions)).sum::<u128>()
+                / u128::from(total.max(1))) as u32
+        })
+    }
+}
+
+fn keep_best(scored: &mut Vec<(usize, Score)>) {
+    let best = scored.iter().map(|&(_, score)| score).max();
+    scored.retain(|&(_, score)| Some(score) == best);
+}

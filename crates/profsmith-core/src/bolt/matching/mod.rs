@@ -1,0 +1,181 @@
+//! Which function of a binary each function of a profile is.
+
+mod evidence;
+mod names;
+mod steps;
+
+use foldhash::HashMap;
+use rayon::prelude::*;
+use serde::Serialize;
+
+use self::names::bolt_lto_name;
+use super::program::{Graph, Program, RELEASES};
+use super::yaml::{self, HashFunction};
+use crate::{Error, Llvm, Result};
+
+/// The evidence that paired two functions, the surest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Step {
+    /// The same name and hash.
+    NameAndHash,
+    /// The same hash, and the same name but for a suffix such as `.llvm.N`.
+    LtoName,
+    /// The same hash, and the same name but for Rust's hashes.
+    RustName,
+    /// A hash that nothing else on either side has.
+    UniqueHash,
+    /// Callers and callees that are paired.
+    CallGraph,
+    /// The name, with or without its suffixes and hashes.
+    NameAlone,
+}
+
+impl Step {
+    /// All steps, in order.
+    pub const ALL: [Self; 6] = [
+        Self::NameAndHash,
+        Self::LtoName,
+        Self::RustName,
+        Self::UniqueHash,
+        Self::CallGraph,
+        Self::NameAlone,
+    ];
+}
+
+/// Whether a profile's counts fit a function's code as they are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fit {
+    /// The hash, blocks, edges and calls all agree.
+    Fresh,
+    /// The code has changed.
+    Stale,
+    /// The code could not be analysed, so nothing was compared.
+    Unknown,
+}
+
+/// What became of one function of the profile.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// It is a function of the binary.
+    Matched {
+        /// The function's index, for [`Program::name`].
+        function: usize,
+        /// How it was found.
+        step: Step,
+        /// Whether the counts fit it.
+        fit: Fit,
+    },
+    /// Nothing tells several candidates apart.
+    Ambiguous,
+    /// The binary has nothing like it.
+    Missing,
+}
+
+/// The functions of a profile, paired with those of a binary.
+pub struct Matching<'a> {
+    pub(super) profile: &'a yaml::Profile,
+    pub(super) program: &'a Program<'a>,
+    outcomes: Vec<Outcome>,
+    /// A position in [`RELEASES`].
+    release: usize,
+}
+
+impl<'a> Matching<'a> {
+    /// Pairs the functions. `program` must hash as the profile's header says.
+    pub fn new(profile: &'a yaml::Profile, program: &'a Program<'a>) -> Result<Self> {
+        if profile.header.hashing != program.hashing() {
+            return Err(Error::incompatible("the binary is not hashed as the profile is"));
+        }
+        let outcomes = steps::pair(&profile.functions, program);
+        let mut matching = Self { profile, program, outcomes, release: 0 };
+        matching.release = matching.likeliest_release();
+        Ok(matching)
+    }
+
+    /// What became of each function of the profile, in its order.
+    pub fn outcomes(&self) -> &[Outcome] {
+        &self.outcomes
+    }
+
+    /// The newest release of BOLT that could have written the profile.
+    pub fn release(&self) -> Llvm {
+        Llvm::new(RELEASES[self.release]).unwrap_or(Llvm::NEWEST)
+    }
+
+    /// The header names no release, but the hashes depend on its names for the opcodes.
+    fn likeliest_release(&self) -> usize {
+        const LAST_WITH_STD_HASH: u8 = 17;
+        let mut votes = [0; RELEASES.len()];
+        for (old, outcome) in self.profile.functions.iter().zip(&self.outcomes) {
+            let Outcome::Matched { function, .. } = *outcome else { continue };
+            let hashes = self.program.fingerprint(function).into_iter().flat_map(|new| new.hashes);
+            votes
+                .iter_mut()
+                .zip(hashes)
+                .for_each(|(votes, hash)| *votes += usize::from(hash == old.hash));
+        }
+        let is_old = self.profile.header.hashing.function == HashFunction::StdHash;
+        let mut blocks = self.profile.functions.iter().flat_map(|function| &function.blocks);
+        let newest = match is_old {
+            true if blocks.all(|block| block.hash == 0) => RELEASES[0],
+            true => LAST_WITH_STD_HASH,
+            false => u8::MAX,
+        };
+        (0..votes.len())
+            .filter(|&at| RELEASES[at] <= newest)
+            .max_by_key(|&at| votes[at])
+            .unwrap_or(0)
+    }
+
+    /// What llvm-bolt makes of each function of the profile with its default options: nothing if
+    /// it finds no function for it. It applies only the counts that are [`Fit::Fresh`].
+    pub fn as_llvm_bolt(&self) -> Vec<Option<Fit>> {
+        let (olds, program) = (&self.profile.functions, self.program);
+        let mut groups = HashMap::<_, (usize, Vec<usize>)>::default();
+        for name in olds.iter().filter_map(|old| bolt_lto_name(old.symbol())) {
+            groups.entry(name).or_default().0 += 1;
+        }
+        for (index, function) in program.functions().iter().enumerate() {
+            for name in function.names.iter().filter_map(|name| bolt_lto_name(name)) {
+                groups.entry(name).and_modify(|(_, news)| {
+                    news.extend(Some(index).filter(|new| news.last() != Some(new)))
+                });
+            }
+        }
+        let mut is_taken = vec![false; program.function_count()];
+        let mut take = |new: &usize| !std::mem::replace(&mut is_taken[*new], true);
+        let by_name = olds
+            .iter()
+            .map(|old| program.find(old.symbol()).map(|place| place.0).filter(&mut take));
+        let mut targets: Vec<_> = by_name.collect();
+        for (old, target) in olds.iter().zip(&mut targets).filter(|(_, target)| target.is_none()) {
+            if let Some((1, news)) = bolt_lto_name(old.symbol()).and_then(|name| groups.get(name)) {
+                *target = news.first().copied().filter(|_| news.len() == 1).filter(&mut take);
+            }
+        }
+        olds.par_iter().zip(targets).map(|(old, new)| Some(fit(old, program, new?))).collect()
+    }
+}
+
+pub(super) fn has_hash(old: &yaml::Function, program: &Program<'_>, new: usize) -> bool {
+    program.fingerprint(new).is_some_and(|new| new.hashes.contains(&old.hash))
+}
+
+fn fit(old: &yaml::Function, program: &Program<'_>, new: usize) -> Fit {
+    let Some(graph) = program.graph(new) else { return Fit::Unknown };
+    let is_fresh = has_hash(old, program, new)
+        && old.block_count as usize == graph.blocks.len()
+        && old.blocks.iter().all(|block| block_fits(block, graph));
+    if is_fresh { Fit::Fresh } else { Fit::Stale }
+}
+
+fn block_fits(block: &yaml::Block, graph: &Graph) -> bool {
+    let Some(from) = graph.numbered(block.index) else { return false };
+    let has_edge = |edge: &yaml::Successor| {
+        graph.numbered(edge.index).is_some_and(|to| graph.path(from, to).is_some())
+    };
+    block.calls.iter().all(|call| graph.site_at(from, call.offset).is_some())
+        && block.successors.iter().all(has_edge)
+}

@@ -1,0 +1,192 @@
+//! A binary as BOLT sees it: its functions, their control-flow graphs and their hashes.
+
+mod decode;
+mod form;
+mod graph;
+mod hash;
+mod image;
+mod indirect;
+mod opcodes;
+mod survey;
+mod symbols;
+mod unwind;
+
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use foldhash::HashMap;
+use rayon::prelude::*;
+
+pub(super) use self::graph::{Exit, Graph, Site};
+pub(super) use self::hash::{BlockHash, Fingerprint};
+use self::image::Image;
+use self::opcodes::Opcodes;
+pub(super) use self::opcodes::RELEASES;
+use self::survey::{Survey, sorted};
+pub(super) use self::symbols::Function;
+use self::symbols::Symbols;
+use super::yaml::{self, Hashing};
+use crate::binary::{Architecture, Binary};
+use crate::{Error, Result};
+
+/// The functions of an ELF binary. Each is analysed when it is first needed, from any thread.
+pub struct Program<'a> {
+    path: PathBuf,
+    build_id: Option<Vec<u8>>,
+    is_x86: bool,
+    hashing: Hashing,
+    image: Image<'a>,
+    symbols: Symbols,
+    by_name: HashMap<Vec<u8>, (usize, u64)>,
+    survey: Survey,
+    opcodes: Opcodes,
+    analyses: Vec<Analysis>,
+    hashed: AtomicUsize,
+}
+
+#[derive(Default)]
+struct Analysis {
+    fingerprint: OnceLock<Option<Fingerprint>>,
+    graph: OnceLock<Option<Graph>>,
+}
+
+impl<'a> Program<'a> {
+    /// Finds the functions. They will be hashed as `hashing` says.
+    pub fn new(binary: &Binary<'a>, hashing: Hashing) -> Result<Self> {
+        Self::load(binary, hashing).map_err(|error| error.in_file(binary.path()))
+    }
+
+    fn load(binary: &Binary<'a>, hashing: Hashing) -> Result<Self> {
+        let object::File::Elf64(elf) = binary.object() else {
+            return Err(Error::unsupported(
+                "BOLT profiles are of 64-bit ELF binaries; this is none",
+            ));
+        };
+        let is_x86 = binary.architecture() == Architecture::X86_64;
+        let (image, symbols) =
+            rayon::join(|| Image::new(elf, is_x86), || Symbols::new(elf, &unwind::frames(binary)?));
+        let (image, symbols) = (image?, symbols?);
+        let (survey, (by_name, opcodes)) = rayon::join(
+            || if is_x86 { Survey::new(&image, &symbols) } else { Survey::default() },
+            || (symbols.by_name(), Opcodes::new()),
+        );
+        let analyses = symbols.functions.iter().map(|_| Analysis::default()).collect();
+        let hashed = AtomicUsize::new(0);
+        let (path, build_id) = (binary.path().to_owned(), binary.build_id().map(<[u8]>::to_vec));
+        let mut program = Self {
+            path,
+            build_id,
+            is_x86,
+            hashing,
+            image,
+            symbols,
+            by_name,
+            survey,
+            opcodes,
+            analyses,
+            hashed,
+        };
+        if !program.image.has_relocations {
+            program.survey.tables = program.tables_in_use();
+        }
+        Ok(program)
+    }
+
+    /// Without relocations, BOLT knows only the tables whose jump it can follow back to them.
+    fn tables_in_use(&self) -> Vec<u64> {
+        let listings = self.survey.table_owners.par_iter().filter_map(|&owner| self.decode(owner));
+        sorted(
+            listings.flat_map_iter(|listing| listing.tables).map(|table| table.address).collect(),
+        )
+    }
+
+    /// Whether the code can be analysed. If not, functions are known by their names alone.
+    pub fn has_hashes(&self) -> bool {
+        self.is_x86
+    }
+
+    /// How many functions the binary has.
+    pub fn function_count(&self) -> usize {
+        self.symbols.functions.len()
+    }
+
+    /// How many times a function's hash has been computed.
+    pub fn hashes_computed(&self) -> usize {
+        self.hashed.load(Ordering::Relaxed)
+    }
+
+    /// What llvm-bolt calls the function at this index.
+    pub fn name(&self, function: usize) -> &[u8] {
+        self.symbols.functions[function].name()
+    }
+
+    /// A header for a profile of this binary.
+    pub(super) fn header(&self, rest: yaml::Header) -> yaml::Header {
+        let hex =
+            |id: &[u8]| id.iter().flat_map(|byte| format!("{byte:02x}").into_bytes()).collect();
+        yaml::Header {
+            binary_name: self.path.as_os_str().as_encoded_bytes().to_vec(),
+            build_id: self.build_id.as_deref().map_or(yaml::UNKNOWN_BUILD.to_vec(), hex),
+            hashing: self.hashing,
+            ..rest
+        }
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub(super) fn hashing(&self) -> Hashing {
+        self.hashing
+    }
+
+    /// The functions, by address.
+    pub(super) fn functions(&self) -> &[Function] {
+        &self.symbols.functions
+    }
+
+    /// The function that has a name, and the offset in it that the name stands for.
+    pub(super) fn find(&self, name: &[u8]) -> Option<(usize, u64)> {
+        self.by_name.get(name).copied()
+    }
+
+    /// The functions that one calls or takes the address of, sorted.
+    pub(super) fn references(&self, function: usize) -> &[u32] {
+        self.survey.references.get(function).map_or(&[], |references| references)
+    }
+
+    /// The function's hash, unless its code cannot be understood.
+    pub(super) fn fingerprint(&self, function: usize) -> Option<&Fingerprint> {
+        let compute = || {
+            let (code, graph) = self.recover(function)?;
+            Some(self.hash_function(&code, &graph))
+        };
+        self.analyses[function].fingerprint.get_or_init(compute).as_ref()
+    }
+
+    /// The function's graph, with the hashes of its blocks. It is kept, so ask only where needed.
+    pub(super) fn graph(&self, function: usize) -> Option<&Graph> {
+        let Analysis { fingerprint, graph } = &self.analyses[function];
+        let compute = || {
+            let (code, mut graph) = self.recover(function)?;
+            fingerprint.get_or_init(|| Some(self.hash_function(&code, &graph)));
+            self.hash_blocks(function, &code, &mut graph);
+            Some(graph)
+        };
+        graph.get_or_init(compute).as_ref()
+    }
+
+    /// Which entry point of a function is at an offset: 0 for its start, or for none.
+    pub(super) fn entry_number(&self, function: usize, offset: u64) -> u32 {
+        let function = &self.symbols.functions[function];
+        let entries = within(&self.survey.entries, function.address + 1..function.end(), |&at| at);
+        entries.binary_search(&function.address.wrapping_add(offset)).map_or(0, |at| at as u32 + 1)
+    }
+}
+
+/// The items of a sorted list whose address is in a range.
+fn within<T>(sorted: &[T], range: std::ops::Range<u64>, address: impl Fn(&T) -> u64) -> &[T] {
+    let rest = &sorted[sorted.partition_point(|item| address(item) < range.start)..];
+    &rest[..rest.partition_point(|item| address(item) < range.end)]
+}

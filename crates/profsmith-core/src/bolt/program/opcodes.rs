@@ -1,0 +1,196 @@
+//! What LLVM calls x86-64 instructions and registers, which is what BOLT hashes.
+//!
+//! `opcodes.txt` is generated and sorted, and searched in place. Its lines are:
+//!
+//! - `CODE NAME MNEMONIC #LIST`: iced's name of an instruction, and how LLVM's name and mnemonic start;
+//! - `#LIST FORM:NAME:MNEMONIC:OPERANDS ...`: how they end for each [`form`], and its operands;
+//! - `%REGISTER NUMBER`;
+//! - `<NAME RELEASE:OLD ...`: what that release and those before it call the opcode.
+
+use std::cmp::Ordering;
+use std::sync::OnceLock;
+
+use iced_x86::{Code, Instruction, Register};
+
+use super::form::form;
+
+const TABLE: &str = include_str!("opcodes.txt");
+
+/// The releases whose names are known, oldest first.
+pub const RELEASES: [u8; 7] = [16, 17, 18, 19, 20, 21, 22];
+
+/// One of LLVM's opcodes.
+#[derive(Debug, Default)]
+pub struct Opcode {
+    pub name: String,
+    /// The name in each of [`RELEASES`], unless all agree.
+    pub names: Option<Box<[String; RELEASES.len()]>>,
+    pub mnemonic: String,
+    pub operands: Vec<Operand>,
+}
+
+/// Where an operand of LLVM's comes from.
+#[derive(Clone, Copy, Debug)]
+pub enum Operand {
+    /// The register at this position among iced's operands.
+    Register(u32),
+    Mask,
+    /// Base, scale, index, displacement and segment.
+    Memory,
+    /// An address with no base or index.
+    Displacement,
+    Immediate {
+        is_second: bool,
+        is_signed: bool,
+    },
+    Rounding,
+    /// A branch's target.
+    Target,
+    Constant(u64),
+}
+
+type Forms = [Option<Opcode>; 16];
+
+/// The entries of the table that have been asked for.
+pub struct Opcodes {
+    codes: Vec<OnceLock<Box<Forms>>>,
+    registers: Vec<u16>,
+    /// A leading `lock`, which LLVM takes for an instruction.
+    pub lock: Opcode,
+    /// What BOLT turns jumps into.
+    pub nop: Opcode,
+    pub tail_call: Opcode,
+    pub register_tail_call: Opcode,
+    pub memory_tail_call: Opcode,
+}
+
+impl Opcodes {
+    pub fn new() -> Self {
+        let number = |register| line(&format!("%{register:?}"))?.parse().ok();
+        Self {
+            codes: Code::values().map(|_| OnceLock::new()).collect(),
+            registers: Register::values().map(|register| number(register).unwrap_or(0)).collect(),
+            lock: Opcode::new("LOCK_PREFIX", "lock", ""),
+            nop: Opcode::new("NOOP", "nop", ""),
+            tail_call: Opcode::new("JMP_4", "jmp", "t"),
+            register_tail_call: Opcode::new("JMP32r", "jmpl*", "0"),
+            memory_tail_call: Opcode::new("JMP32m", "jmpl*", "m"),
+        }
+    }
+
+    #[inline]
+    pub fn of(&self, instruction: &Instruction) -> Option<&Opcode> {
+        // BOLT hashes a conditional jump as its short form.
+        let code = instruction.code().as_short_branch();
+        let forms = self.codes[code as usize].get_or_init(|| read_forms(code).unwrap_or_default());
+        // LLVM makes these prefixes instructions of their own, but not always.
+        let is_elided = instruction.has_xacquire_prefix() || instruction.has_xrelease_prefix();
+        forms[form(instruction)].as_ref().filter(|_| !is_elided)
+    }
+
+    pub fn register(&self, register: Register) -> u64 {
+        self.registers[register as usize].into()
+    }
+}
+
+impl Opcode {
+    fn new(name: &str, mnemonic: &str, operands: &str) -> Self {
+        let names = line(&format!("<{name}")).map(|changes| {
+            let changes = || changes.split(' ').rev().filter_map(|change| change.split_once(':'));
+            Box::new(RELEASES.map(|release| {
+                let change = changes().find(|(last, _)| last.parse().is_ok_and(|n| release <= n));
+                change.map_or(name, |(_, old)| old).to_owned()
+            }))
+        });
+        Self {
+            name: name.into(),
+            names,
+            mnemonic: mnemonic.into(),
+            operands: read_operands(operands),
+        }
+    }
+
+    /// The name in the release at this position of [`RELEASES`].
+    pub fn name_in(&self, release: usize) -> &str {
+        self.names.as_ref().map_or(&self.name, |names| &names[release])
+    }
+}
+
+/// What follows `key` on its line.
+fn line(key: &str) -> Option<&'static str> {
+    let mut lines = TABLE;
+    while !lines.is_empty() {
+        let start = lines[..lines.len() / 2].rfind('\n').map_or(0, |at| at + 1);
+        let (line, after) = lines[start..].split_once('\n')?;
+        let (found, rest) = line.split_once(' ')?;
+        match key.cmp(found) {
+            Ordering::Less => lines = &lines[..start],
+            Ordering::Equal => return Some(rest),
+            Ordering::Greater => lines = after,
+        }
+    }
+    None
+}
+
+fn read_forms(code: Code) -> Option<Box<Forms>> {
+    let mut words = line(&format!("{code:?}"))?.split(' ');
+    let (name, mnemonic) = (words.next()?, words.next()?);
+    let mut forms = Box::<Forms>::default();
+    for form in line(words.next()?)?.split(' ') {
+        let mut parts = form.split(':');
+        let slot = forms.get_mut(parts.next()?.parse::<usize>().ok()?)?;
+        let (name, mnemonic) = ([name, parts.next()?].concat(), [mnemonic, parts.next()?].concat());
+        *slot = Some(Opcode::new(&name, &mnemonic, parts.next()?));
+    }
+    Some(forms)
+}
+
+fn read_operands(letters: &str) -> Vec<Operand> {
+    let mut letters = letters.chars();
+    let mut operands = Vec::new();
+    while let Some(letter) = letters.next() {
+        operands.push(match letter {
+            'k' => Operand::Mask,
+            'm' => Operand::Memory,
+            'd' => Operand::Displacement,
+            'r' => Operand::Rounding,
+            't' => Operand::Target,
+            'u' | 's' | 'U' | 'S' => Operand::Immediate {
+                is_second: letter.is_uppercase(),
+                is_signed: matches!(letter, 's' | 'S'),
+            },
+            '(' => {
+                let digits: String = letters.by_ref().take_while(|&c| c != ')').collect();
+                Operand::Constant(digits.parse().unwrap_or(0))
+            }
+            position => Operand::Register(position.to_digit(10).unwrap_or(0)),
+        });
+    }
+    operands
+}
+
+#[cfg(test)]
+mod tests {
+    use iced_x86::Decoder;
+
+    use super::*;
+
+    #[test]
+    fn every_line_is_found() {
+        for (key, rest) in TABLE.lines().map(|line| line.split_once(' ').unwrap()) {
+            assert_eq!(line(key), Some(rest));
+        }
+    }
+
+    #[test]
+    fn names_follow_the_release() {
+        let opcodes = Opcodes::new();
+        let vinserti128 = Decoder::new(64, b"\xc4\xe3\x7d\x38\xc1\x01", 0).decode();
+        let opcode = opcodes.of(&vinserti128).unwrap();
+        let name = |release| opcode.name_in(RELEASES.binary_search(&release).unwrap());
+        assert_eq!(
+            [name(16), name(19), name(22)],
+            ["VINSERTI128rr", "VINSERTI128rr", "VINSERTI128rri"]
+        );
+    }
+}

@@ -1,0 +1,199 @@
+//! Pairing the old blocks of a changed function with the new.
+
+use std::collections::BTreeSet;
+
+use foldhash::HashMap;
+
+use super::pool::{Old, callee_key};
+use crate::bolt::program::{BlockHash, Graph};
+
+const LOOSE: u64 = BlockHash::LOOSE;
+const STRICT: u64 = LOOSE | BlockHash::STRICT;
+const NEIGHBOURS: u64 = BlockHash::PREDECESSORS | BlockHash::SUCCESSORS;
+
+/// A block with more neighbours does not pass its pairing on to them.
+const MAX_NEIGHBOURS: usize = 256;
+
+/// What two blocks must agree on.
+#[derive(Clone, Copy)]
+struct Test {
+    hash: u64,
+    length: bool,
+    callees: bool,
+}
+
+impl Test {
+    const fn hash(hash: u64) -> Self {
+        Self { hash, length: false, callees: false }
+    }
+
+    fn key(self, traits: &Traits) -> Option<(u64, u64)> {
+        let length = if self.length { traits.length } else { 0 };
+        let callees = if self.callees { Some(traits.callees).filter(|&key| key != 0)? } else { 0 };
+        (traits.hash != 0 || self.hash == 0)
+            .then_some((traits.hash & self.hash | length & BlockHash::OFFSET, callees))
+    }
+}
+
+/// For blocks that nothing else on either side shares them with, the surest first.
+const UNIQUE: [Test; 7] = [
+    Test::hash(STRICT | NEIGHBOURS),
+    Test { length: true, ..Test::hash(LOOSE | NEIGHBOURS) },
+    Test::hash(STRICT),
+    Test { callees: true, ..Test::hash(LOOSE) },
+    Test::hash(LOOSE | NEIGHBOURS),
+    Test { callees: true, ..Test::hash(0) },
+    Test { length: true, ..Test::hash(LOOSE) },
+];
+
+/// For blocks that only their position tells apart.
+const NEAREST: [Test; 3] =
+    [Test::hash(STRICT | NEIGHBOURS), Test::hash(LOOSE | NEIGHBOURS), Test::hash(STRICT)];
+
+/// For the neighbours of paired blocks.
+const ADJACENT: [Test; 3] =
+    [Test::hash(STRICT), Test::hash(LOOSE), Test { callees: true, ..Test::hash(0) }];
+
+struct Traits {
+    hash: u64,
+    length: u64,
+    callees: u64,
+}
+
+/// The blocks of one side.
+struct Side {
+    traits: Vec<Traits>,
+    /// The successors of each block, and its predecessors.
+    neighbours: [Vec<Vec<usize>>; 2],
+    partners: Vec<Option<usize>>,
+}
+
+impl Side {
+    fn new(traits: Vec<Traits>, successors: Vec<Vec<usize>>) -> Self {
+        let mut predecessors = vec![Vec::new(); traits.len()];
+        for (from, targets) in successors.iter().enumerate() {
+            targets.iter().for_each(|&to| predecessors[to].push(from));
+        }
+        Self { partners: vec![None; traits.len()], traits, neighbours: [successors, predecessors] }
+    }
+
+    /// The unpaired among `blocks` that can take a test, each with its key.
+    fn keyed(
+        &self,
+        blocks: impl Iterator<Item = usize>,
+        test: Test,
+    ) -> impl Iterator<Item = ((u64, u64), usize)> {
+        blocks
+            .filter(|&block| self.partners[block].is_none())
+            .filter_map(move |block| Some((test.key(&self.traits[block])?, block)))
+    }
+}
+
+struct Pairs {
+    sides: [Side; 2],
+    /// The old blocks whose neighbours have not been tried.
+    pending: Vec<usize>,
+}
+
+/// The new block of each old one.
+pub fn pair(olds: &[Old<'_>], graph: &Graph) -> Vec<Option<usize>> {
+    let old_traits = olds.iter().map(|old| Traits {
+        hash: old.block.hash,
+        length: old.block.instructions.into(),
+        callees: old.callees,
+    });
+    let old_edges =
+        olds.iter().map(|old| old.successors.iter().filter_map(|edge| edge.0).collect());
+    let new_traits = graph.blocks.iter().enumerate().map(|(at, block)| Traits {
+        hash: block.hash.0,
+        length: block.code.len() as u64,
+        callees: callee_key(
+            graph.sites(at).iter().filter_map(|site| Some(site.callee?.0 as usize)),
+        ),
+    });
+    let new_edges = (0..graph.blocks.len())
+        .map(|at| graph.successors(at).iter().map(|&to| to as usize).collect());
+    let sides = [
+        Side::new(old_traits.collect(), old_edges.collect()),
+        Side::new(new_traits.collect(), new_edges.collect()),
+    ];
+    let mut pairs = Pairs { sides, pending: Vec::new() };
+    for test in UNIQUE {
+        pairs.join_unique([0..olds.len(), 0..graph.blocks.len()], test);
+        pairs.spread();
+    }
+    NEAREST.into_iter().for_each(|test| pairs.join_nearest(test));
+    let [old, _] = pairs.sides;
+    old.partners
+}
+
+impl Pairs {
+    fn join(&mut self, old: usize, new: usize) {
+        (self.sides[0].partners[old], self.sides[1].partners[new]) = (Some(new), Some(old));
+        self.pending.push(old);
+    }
+
+    fn join_unique<I: Iterator<Item = usize>>(&mut self, [olds, news]: [I; 2], test: Test) {
+        let mut all: Vec<_> =
+            self.sides[0].keyed(olds, test).map(|(key, old)| (key, 0, old)).collect();
+        if all.is_empty() {
+            return;
+        }
+        all.extend(self.sides[1].keyed(news, test).map(|(key, new)| (key, 1, new)));
+        all.sort_unstable();
+        all.dedup();
+        for group in all.chunk_by(|a, b| a.0 == b.0) {
+            if let [(_, 0, old), (_, 1, new)] = *group {
+                self.join(old, new);
+            }
+        }
+    }
+
+    /// Pairs the neighbours of paired blocks, and theirs in turn.
+    fn spread(&mut self) {
+        while let Some(old) = self.pending.pop() {
+            let Some(new) = self.sides[0].partners[old] else { continue };
+            for direction in 0..2 {
+                let olds = &self.sides[0].neighbours[direction][old];
+                let news = &self.sides[1].neighbours[direction][new];
+                if olds.len().max(news.len()) <= MAX_NEIGHBOURS
+                    && olds.iter().any(|&old| self.sides[0].partners[old].is_none())
+                {
+                    let lists = [olds.clone(), news.clone()];
+                    for test in ADJACENT {
+                        self.join_unique(lists.each_ref().map(|list| list.iter().copied()), test);
+                    }
+                }
+            }
+        }
+    }
+
+    /// Pairs each block with the equal one that is closest to where the blocks before it went.
+    fn join_nearest(&mut self, test: Test) {
+        let mut by_key = HashMap::<_, BTreeSet<usize>>::default();
+        for (key, new) in self.sides[1].keyed(0..self.sides[1].traits.len(), test) {
+            by_key.entry(key).or_default().insert(new);
+        }
+        let mut expected = 0;
+        for old in 0..self.sides[0].traits.len() {
+            let key = self.sides[0].keyed([old].into_iter(), test).next();
+            if let Some(news) = key.and_then(|(key, _)| by_key.get_mut(&key)) {
+                while let Some(new) = take_nearest(news, expected) {
+                    if self.sides[1].partners[new].is_none() {
+                        self.join(old, new);
+                        self.spread();
+                        break;
+                    }
+                }
+            }
+            expected = self.sides[0].partners[old].unwrap_or(expected) + 1;
+        }
+    }
+}
+
+fn take_nearest(blocks: &mut BTreeSet<usize>, position: usize) -> Option<usize> {
+    let around = [blocks.range(position..).next(), blocks.range(..position).next_back()];
+    let nearest =
+        around.into_iter().flatten().copied().min_by_key(|block| block.abs_diff(position))?;
+    blocks.take(&nearest)
+}

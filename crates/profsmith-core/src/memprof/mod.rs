@@ -28,6 +28,8 @@ mod read;
 mod stacks;
 mod stats;
 mod symbolize;
+#[cfg(test)]
+mod table_tests;
 mod yaml;
 
 pub use data_access::{DataAccesses, DataSymbol, SampledData};

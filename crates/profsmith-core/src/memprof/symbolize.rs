@@ -13,7 +13,7 @@ use super::{Frame, Segment};
 use crate::binary::dwarf::{DebugInfo, DebugPaths, Slice, damaged};
 use crate::binary::{self, Binary, BinaryFile};
 use crate::input::Input;
-use crate::names::{Name, guid};
+use crate::names::{Name, guid, hex};
 use crate::wire::lock;
 use crate::{Error, Notice, Result};
 
@@ -163,7 +163,7 @@ impl<'a> Module<'a> {
 
     fn describe(&self) -> String {
         let id = match self.binary.build_id() {
-            Some(id) => format!("the build id {}", super::raw::hex(id)),
+            Some(id) => format!("the build id {}", hex(id)),
             None => "no build id (link it with -Wl,--build-id)".into(),
         };
         let size: u64 = self.code().map(pages).fold(0, u64::saturating_add);

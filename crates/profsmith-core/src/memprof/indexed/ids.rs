@@ -31,6 +31,47 @@ pub fn make_distinct(ids: &mut [u64]) {
 mod tests {
     use super::*;
 
+    /// The id that LLVM 19 and earlier give a frame.
+    fn older_id(frame: &Frame) -> u64 {
+        let Frame { function, line_offset, column, inline } = *frame;
+        [function, line_offset.into(), column.into(), inline.into()].into_iter().fold(
+            0,
+            |sum, x| {
+                let terms = [x, 0x9e37_79b9_7f4a_7c15, sum << 6, sum >> 2];
+                sum ^ terms.into_iter().fold(0, u64::wrapping_add)
+            },
+        )
+    }
+
+    fn has_id(fixture: &str, id: u64) -> bool {
+        let path = format!("{}/../../testdata/memprof/{fixture}", env!("CARGO_MANIFEST_DIR"));
+        memchr::memmem::find(&std::fs::read(path).unwrap(), &id.to_le_bytes()).is_some()
+    }
+
+    #[test]
+    fn ids_are_those_of_llvm() {
+        let function = crate::names::guid(b"duplicate");
+        let leaf = Frame { function, line_offset: 1, column: 25, inline: false };
+        assert!(has_id("by19.v2", older_id(&leaf)) && !has_id("by19.v2", frame_id(&leaf)));
+        assert!(has_id("by22.v2", frame_id(&leaf)));
+        let caller =
+            Frame { function: crate::names::guid(b"main"), line_offset: 6, column: 8, ..leaf };
+        assert!(has_id("by22.v2", stack_id([leaf, caller].iter().map(frame_id))));
+    }
+
+    #[test]
+    fn the_frames_of_one_function_have_distinct_ids_where_the_older_hash_collides() {
+        let function = crate::names::guid(b"main");
+        let frames = (1..=70).flat_map(|line_offset| {
+            (1..=50).map(move |column| Frame { function, line_offset, column, inline: false })
+        });
+        let distinct = |id: fn(&Frame) -> u64| {
+            frames.clone().map(|frame| id(&frame)).collect::<HashSet<_>>().len()
+        };
+        assert_eq!(distinct(frame_id), 3500);
+        assert!(distinct(older_id) < 3500);
+    }
+
     #[test]
     fn equal_ids_are_moved_apart() {
         let mut ids = [7, u64::MAX, 7, 8, u64::MAX];

@@ -14,8 +14,8 @@ pub(super) use self::dump::MAGIC;
 use super::read::Wanted;
 use super::stacks::check_depth;
 use super::symbolize::{AddressMap, Frames, Symbolizer};
-use super::{Allocation, CallSite, Fields, Format, HeapProfile, Record, StackId};
-use crate::names::Name;
+use super::{Allocation, CallSite, Fields, Format, HeapProfile, Record, StackId, Stacks, Stats};
+use crate::names::{Name, hex};
 use crate::wire::Reader;
 use crate::{Error, Notice, NoticeKind, Result};
 
@@ -30,10 +30,6 @@ pub struct Segment {
     pub offset: u64,
     /// The build id of its binary, which may be empty.
     pub build_id: Vec<u8>,
-}
-
-pub(super) fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 impl Segment {
@@ -68,7 +64,23 @@ pub(super) fn read(
     }
     let (segments, stacks) = (segments.into_iter().collect(), builder.stacks);
     builder.profile.format = Some(Format::Raw { version, segments, stacks });
-    builder.finish(notices)
+    let mut profile = builder.finish(notices)?;
+    if dumps.len() > 1 {
+        profile.records.iter_mut().for_each(|record| combine_repeats(record, &profile.stacks));
+    }
+    Ok(profile)
+}
+
+/// Joins what several dumps say of one context or call, where it is first listed.
+fn combine_repeats(record: &mut Record, stacks: &Stacks) {
+    let mut sums = IndexMap::<_, Stats, RandomState>::default();
+    for Allocation { stack, stats } in record.measured(stacks) {
+        sums.entry(*stack).and_modify(|sum| _ = sum.add(stats)).or_insert_with(|| stats.clone());
+    }
+    record.allocations =
+        sums.into_iter().map(|(stack, stats)| Allocation { stack, stats }).collect();
+    let mut seen = HashSet::default();
+    record.call_sites.retain(|site| seen.insert(site.stack));
 }
 
 /// One address in the stacks of a dump.
@@ -90,6 +102,27 @@ struct Sites {
     of_addresses: Vec<u32>,
     /// Where each stack starts in `of_addresses`, and the last ends.
     starts: Vec<usize>,
+}
+
+impl Sites {
+    /// Numbers the distinct addresses, and gives them. They have no frames yet.
+    fn index(dump: &Dump<'_>) -> (Vec<u64>, Self) {
+        let mut indexes = HashMap::default();
+        let mut addresses = Vec::new();
+        let mut of_addresses = Vec::with_capacity(dump.stacks.iter().map(|it| it.len()).sum());
+        let mut starts = vec![0];
+        for stack in &dump.stacks {
+            of_addresses.extend(stack.iter().map(|&address| {
+                let address = u64::from_le_bytes(address);
+                indexes.get(&address).copied().unwrap_or_else(|| {
+                    addresses.push(address);
+                    *indexes.entry(address).or_insert(addresses.len() as u32 - 1)
+                })
+            }));
+            starts.push(of_addresses.len());
+        }
+        (addresses, Self { sites: Vec::new(), frames: Vec::new(), of_addresses, starts })
+    }
 }
 
 #[derive(Default)]
@@ -126,22 +159,11 @@ impl Builder {
     }
 
     fn symbolize(&mut self, dump: &Dump<'_>, map: &AddressMap<'_, '_>) -> Result<Sites> {
-        let mut indexes = HashMap::default();
-        let mut addresses = Vec::new();
-        let mut of_addresses = Vec::with_capacity(dump.stacks.iter().map(|it| it.len()).sum());
-        let mut starts = vec![0];
-        for stack in &dump.stacks {
-            of_addresses.extend(stack.iter().map(|&address| {
-                let address = u64::from_le_bytes(address);
-                indexes.get(&address).copied().unwrap_or_else(|| {
-                    addresses.push(address);
-                    *indexes.entry(address).or_insert(addresses.len() as u32 - 1)
-                })
-            }));
-            starts.push(of_addresses.len());
-        }
+        // The first lookup in a compilation unit reads all of it, which need not wait for the index.
+        let first_stack = dump.stacks.iter().take(1).copied().flatten();
+        let warm_up = || first_stack.for_each(|&it| drop(map.frames(u64::from_le_bytes(it))));
+        let ((addresses, mut sites), ()) = rayon::join(|| Sites::index(dump), warm_up);
         let found: Vec<_> = addresses.par_iter().map(|&address| map.frames(address)).collect();
-        let mut sites = Sites { sites: Vec::new(), frames: Vec::new(), of_addresses, starts };
         for frames in found {
             let (frames, start) = (frames?, sites.frames.len() as u32);
             sites.frames.extend(self.intern_frames(frames.as_ref()));

@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 
 use super::{FrameTexts, Part};
-use crate::memprof::raw::hex;
 use crate::memprof::{Fields, Frame, HeapProfile, Segment, Stats};
+use crate::names::hex;
 use crate::wire::text::push_decimal;
 use crate::wire::yaml::push_scalar;
 

@@ -15,6 +15,7 @@ pub mod output;
 pub mod profgen;
 pub mod sample;
 pub mod summary;
+pub mod watch;
 mod wire;
 
 pub use error::{Error, ErrorKind, Place, Result};

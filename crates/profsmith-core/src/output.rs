@@ -15,10 +15,20 @@ pub const BUFFER_SIZE: usize = 128 << 10;
 ///
 /// A symbolic link is followed. Pipes and devices are written directly.
 pub fn write_file(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-    replace(path, fill).map_err(|error| Error::from(error).in_file(path))
+    replace(path, false, fill).map_err(|error| Error::from(error).in_file(path))
 }
 
-fn replace(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+/// As [`write_file`], and the new file outlasts a power cut once this returns.
+pub(crate) fn write_durably(path: &Path, content: &[u8]) -> Result<()> {
+    replace(path, true, |out| out.write_all(content)).map_err(|error| Error::from(error).in_file(path))
+}
+
+/// Makes the renames and deletions in a file's folder durable. Windows has no such call.
+pub(crate) fn sync_folder_of(file: &Path) -> io::Result<()> {
+    if cfg!(unix) { File::open(file.with_file_name("."))?.sync_all() } else { Ok(()) }
+}
+
+fn replace(path: &Path, durable: bool, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
     let fill = |file: &File| {
         let mut out = BufWriter::with_capacity(BUFFER_SIZE, file);
         fill(&mut out).and_then(|()| out.flush())
@@ -39,8 +49,11 @@ fn replace(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> 
     if let Some(permissions) = permissions {
         file.as_file().set_permissions(permissions)?;
     }
-    file.persist(target)?;
-    Ok(())
+    if durable {
+        file.as_file().sync_all()?;
+    }
+    file.persist(&target)?;
+    if durable { sync_folder_of(&target) } else { Ok(()) }
 }
 
 /// How the name of an unfinished output starts. A killed process can leave one behind.

@@ -68,7 +68,7 @@ impl Kind {
     }
 
     /// Whether a profiled program wrote this itself.
-    pub(super) fn is_raw(head: &[u8]) -> bool {
+    pub(crate) fn is_raw(head: &[u8]) -> bool {
         matches!(by_magic(head), Some(Self::Instr | Self::MemProf)) && head != b"\xfflprofi\x81"
     }
 

@@ -22,7 +22,13 @@ pub struct Lines<'a> {
 impl<'a> Lines<'a> {
     /// The lines of a whole file.
     pub fn new(text: &'a [u8]) -> Result<Self> {
-        Ok(Self::after(without_bom(text)?, 0))
+        let text = without_bom(text)?;
+        let first_line = &text[..memchr::memchr(b'\n', text).unwrap_or(text.len())];
+        if first_line.trim_ascii().contains(&b'\r') && !first_line.contains(&0) {
+            let cause = "lines end in a carriage return alone; save the text with LF or CRLF";
+            return Err(Error::unsupported(cause).at_line(1));
+        }
+        Ok(Self::after(text, 0))
     }
 
     /// The lines of a piece of a file that has `lines_before` lines before it.

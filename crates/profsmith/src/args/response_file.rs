@@ -17,6 +17,11 @@ pub fn expand(arguments: impl Iterator<Item = OsString>) -> Result<Vec<OsString>
     pending.reverse();
     let (mut expanded, mut files) = (Vec::new(), 0);
     while let Some(argument) = pending.pop() {
+        if argument == "--" {
+            expanded.push(argument);
+            expanded.extend(pending.drain(..).rev());
+            break;
+        }
         let path = argument.to_str().and_then(|text| text.strip_prefix('@')).map(Path::new);
         let Some(path) = path.filter(|path| fs::metadata(path).is_ok()) else {
             expanded.push(argument);

@@ -28,6 +28,9 @@ pub fn normalize(root: &Command, arguments: Vec<OsString>) -> Result<Vec<OsStrin
             Some((name, value)) => (name, Some(value)),
             None => (&text[dashes..], None),
         };
+        if matches!(name, "print-options" | "print-all-options") {
+            bail!("--{name}: this prints LLVM's internal settings, which profsmith does not have");
+        }
         let Some(arg) = find(command, name) else {
             normalized.push(unknown(name, argument));
             continue;

@@ -56,7 +56,7 @@ pub enum Command {
 
 pub fn run(Invocation { command, given }: Invocation) -> Result<ExitCode> {
     match command {
-        Command::Merge(args) => merge::run(&args, &given)?,
+        Command::Merge(args) => return merge::run(&args, &given),
         Command::Show(args) => show::run(&args, &given)?,
         Command::Overlap(args) => overlap::run(&args, &given)?,
         Command::Order(args) => order::run(&args)?,
@@ -110,6 +110,7 @@ impl KindFlags {
             Some(found) if found != kind => {
                 anyhow::bail!("{}: this is {found}, not {kind}", input.path().display())
             }
+            None if input.map()?.is_empty() => anyhow::bail!("{}: the file is empty", input.path().display()),
             _ => Ok(kind),
         }
     }

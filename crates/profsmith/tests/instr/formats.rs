@@ -195,6 +195,8 @@ fn text_reads_the_same_however_it_was_saved() {
             assert_eq!(scratch.run(&["merge", "--text", "in"]).is_quiet().text(), clean);
         }
     }
+    scratch.write("in", "main\r1\r1\r1\r");
+    scratch.run(&["merge", "--text", "in"]).fails(&["in: line 1", "carriage return"]);
     scratch.write("in", b"\xff\xfem\0a\0");
     scratch.run(&["merge", "--text", "in"]).fails(&["in: line 1", "UTF-16"]);
 }

@@ -206,6 +206,10 @@ impl Encode for NameItem<'_> {
         }
         let mut records: Vec<_> = self.records.iter().collect();
         records.sort_by_key(|record| map_position(record.hash, self.records.len()));
+        // Two records that both want the last of the map's four buckets: the second wraps around.
+        if records.len() == 2 && map_position(records[0].hash, 2) == 3 {
+            records.reverse();
+        }
         records.into_iter().for_each(|record| self.push_record(out, record));
     }
 }

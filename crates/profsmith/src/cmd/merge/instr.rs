@@ -3,6 +3,7 @@
 use std::mem::ManuallyDrop;
 
 use anyhow::Result;
+use profsmith_core::Notice;
 use profsmith_core::instr::{self, IndexedWriter, MergeOptions, TextWriter, WriteOptions};
 
 use super::Context;
@@ -14,7 +15,7 @@ use crate::cmd::raw_options::RawOptions;
 pub struct Args {
     /// Leave out the functions that never ran
     #[arg(long)]
-    sparse: bool,
+    pub sparse: bool,
     /// Keep the names of vtables
     #[arg(long)]
     keep_vtable_symbols: bool,
@@ -33,7 +34,7 @@ pub struct Args {
     supplement: super::supplement::Args,
 }
 
-pub fn run(args: &super::Args, mut context: Context<'_>) -> Result<()> {
+pub fn options(args: &super::Args, notices: &mut Vec<Notice>) -> Result<(MergeOptions, WriteOptions)> {
     let own = &args.instr;
     let write_options = WriteOptions {
         target: args.target_llvm,
@@ -45,9 +46,15 @@ pub fn run(args: &super::Args, mut context: Context<'_>) -> Result<()> {
         max_traces: own.temporal_profile_trace_reservoir_size,
         max_trace_length: own.temporal_profile_max_trace_length,
         selection: args.selection()?,
-        read: own.raw.read_options(&mut context.notices)?,
+        read: own.raw.read_options(notices)?,
         heap: args.memprof.merge_options(&write_options)?,
     };
+    Ok((options, write_options))
+}
+
+pub fn run(args: &super::Args, mut context: Context<'_>) -> Result<()> {
+    let own = &args.instr;
+    let (options, write_options) = options(args, &mut context.notices)?;
     let mut profile = context.merge(|job| instr::merge(job, &options))?;
     own.supplement.apply(&mut profile, &mut context.notices)?;
     if own.sparse {

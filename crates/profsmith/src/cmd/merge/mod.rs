@@ -6,10 +6,12 @@ mod memprof;
 mod report;
 mod sample;
 mod supplement;
+mod watch;
 
 use std::ffi::OsString;
 use std::num::NonZeroU64;
 use std::path::PathBuf;
+use std::process::ExitCode;
 
 use anyhow::{Context as _, Result, bail};
 use clap::ValueEnum;
@@ -24,7 +26,7 @@ use crate::args::Given;
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Args {
-    /// Profiles, folders of profiles, or - for standard input
+    /// Profiles, folders of profiles, or - for standard input; with --watch, the command to run
     #[arg(value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     /// Where to write, or - for standard output
@@ -83,6 +85,8 @@ pub struct Args {
     #[command(flatten)]
     instr: instr::Args,
     #[command(flatten)]
+    watch: watch::Args,
+    #[command(flatten)]
     memprof: memprof::Args,
     #[command(flatten)]
     sample: sample::Args,
@@ -131,6 +135,17 @@ impl Args {
         }
     }
 
+    fn context<'a>(&'a self, inputs: &'a [Input], notices: Vec<Notice>) -> Context<'a> {
+        Context {
+            inputs,
+            failure_mode: self.failure_mode(),
+            output: &self.output,
+            strict: self.strict,
+            report: self.report.as_deref(),
+            notices,
+        }
+    }
+
     /// What `--function`, `--no-function` and `--remapping-file` ask for.
     fn selection(&self) -> Result<profsmith_core::names::Selection> {
         let mut selection = profsmith_core::names::Selection::default();
@@ -147,10 +162,16 @@ impl Args {
     }
 }
 
-pub fn run(args: &Args, given: &Given) -> Result<()> {
+pub fn run(args: &Args, given: &Given) -> Result<ExitCode> {
     if args.gcc {
         bail!("--gcc: GCC's format can only be read; no release of LLVM writes it either");
     }
+    let Some(folder) = &args.watch.watch else { return merge(args, given).map(|()| ExitCode::SUCCESS) };
+    warn_of_foreign_options(given, Kind::Instr);
+    with_threads(args.num_threads, || watch::run(args, folder, args.context(&[], Vec::new())))
+}
+
+fn merge(args: &Args, given: &Given) -> Result<()> {
     let (inputs, notices) = args.collect_inputs()?;
     if inputs.is_empty() {
         crate::output::warn(notices);
@@ -163,14 +184,7 @@ pub fn run(args: &Args, given: &Given) -> Result<()> {
     }
     let kind = args.kind.choose(leading_kind(&inputs));
     warn_of_foreign_options(given, kind);
-    let context = Context {
-        inputs: &inputs,
-        failure_mode: args.failure_mode(),
-        output: &args.output,
-        strict: args.strict,
-        report: args.report.as_deref(),
-        notices,
-    };
+    let context = args.context(&inputs, notices);
     with_threads(args.num_threads, || match kind {
         Kind::Instr | Kind::MemProf => instr::run(args, context),
         Kind::Sample => sample::run(args, context),

@@ -48,11 +48,19 @@ impl Context<'_> {
         }
     }
 
+    /// Reports the end of a merge of `inputs` inputs that has written its own output.
+    pub fn conclude(mut self, inputs: usize, result: Result<(), MergeError>) -> Result<()> {
+        match result {
+            Ok(()) => self.report_notices(inputs),
+            Err(error) => Err(self.explain(&error)?),
+        }
+    }
+
     fn explain(&mut self, error: &MergeError) -> Result<anyhow::Error> {
         output::warn(&self.notices);
         let Some(inputs) = error.inputs else { return Ok(anyhow!("{error}")) };
         self.notices.extend(error.errors.iter().map(Notice::from));
-        self.write_report()?;
+        self.write_report(inputs)?;
         Ok(match self.failure_mode {
             _ if error.errors.len() == inputs => anyhow!("{error}; no profile can be merged"),
             FailureMode::All { max_skipped } => {
@@ -67,21 +75,24 @@ impl Context<'_> {
         skipped.filter_map(|notice| notice.file.as_deref()).collect()
     }
 
-    fn write_report(&self) -> Result<()> {
+    fn write_report(&self, inputs: usize) -> Result<()> {
         let report =
-            Report { inputs: self.inputs.len(), skipped: self.skipped(), notices: &self.notices };
+            Report { inputs, skipped: self.skipped(), notices: &self.notices };
         self.report.map_or(Ok(()), |path| output::write_json(path, &report))
+    }
+
+    fn report_notices(&self, inputs: usize) -> Result<()> {
+        output::warn(&self.notices);
+        if let skipped @ 1.. = self.skipped().len() {
+            let percent = 100.0 * skipped as f64 / inputs as f64;
+            output::warn([format!("skipped {skipped} of {inputs} inputs ({percent:.1}%)")]);
+        }
+        self.write_report(inputs)
     }
 
     /// Reports the notices, then writes the output unless `--strict` forbids it.
     pub fn write_text(self, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-        output::warn(&self.notices);
-        let (skipped, inputs) = (self.skipped().len(), self.inputs.len());
-        if skipped > 0 {
-            let percent = 100.0 * skipped as f64 / inputs as f64;
-            output::warn([format!("skipped {skipped} of {inputs} inputs ({percent:.1}%)")]);
-        }
-        self.write_report()?;
+        self.report_notices(self.inputs.len())?;
         if self.strict && self.notices.iter().any(Notice::is_loss) {
             bail!(
                 "--strict: the result would lack data that the inputs have, so nothing is written"

@@ -20,7 +20,8 @@ pub fn write_file(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<(
 
 /// As [`write_file`], and the new file outlasts a power cut once this returns.
 pub(crate) fn write_durably(path: &Path, content: &[u8]) -> Result<()> {
-    replace(path, true, |out| out.write_all(content)).map_err(|error| Error::from(error).in_file(path))
+    replace(path, true, |out| out.write_all(content))
+        .map_err(|error| Error::from(error).in_file(path))
 }
 
 /// Makes the renames and deletions in a file's folder durable. Windows has no such call.
@@ -28,7 +29,11 @@ pub(crate) fn sync_folder_of(file: &Path) -> io::Result<()> {
     if cfg!(unix) { File::open(file.with_file_name("."))?.sync_all() } else { Ok(()) }
 }
 
-fn replace(path: &Path, durable: bool, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+fn replace(
+    path: &Path,
+    durable: bool,
+    fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
     let fill = |file: &File| {
         let mut out = BufWriter::with_capacity(BUFFER_SIZE, file);
         fill(&mut out).and_then(|()| out.flush())

@@ -24,7 +24,8 @@ fn options(help: &str) -> Vec<String> {
 fn each_option_is_known_and_each_refusal_is_documented() {
     let scratch = Scratch::new();
     let compatibility = std::fs::read_to_string(project("docs/compatibility.md")).unwrap();
-    let refused = compatibility.split("\n## ").find(|section| section.starts_with("Refused")).unwrap();
+    let refused =
+        compatibility.split("\n## ").find(|section| section.starts_with("Refused")).unwrap();
     let (profile, mut seen) = (testdata("instr/22/temporal/a.profraw"), 0);
     for command in ["merge", "show", "overlap", "order"] {
         let theirs = scratch.tool("llvm-profdata-22", &[command, "--help-hidden"]).text();
@@ -34,7 +35,10 @@ fn each_option_is_known_and_each_refusal_is_documented() {
             let name = option.split('=').next().unwrap();
             let is_listed = ours.split([' ', '\n', '[', ']', ',', '=']).any(|word| word == name);
             let is_refused = refused.contains(&format!("`{name}`"));
-            assert!(is_listed != is_refused, "{command} {name}: listed {is_listed}, refused {is_refused}");
+            assert!(
+                is_listed != is_refused,
+                "{command} {name}: listed {is_listed}, refused {is_refused}"
+            );
             if is_refused {
                 scratch.run(&[command, &profile, name, "-o", "out"]).fails(&[&format!("{name}: ")]);
             } else if !option.contains('<') {
@@ -50,7 +54,9 @@ fn each_option_is_known_and_each_refusal_is_documented() {
 fn an_option_of_another_kind_is_not_ignored() {
     let scratch = Scratch::new();
     let profile = testdata("instr/22/ir/a.profraw");
-    scratch.run(&["merge", &profile, "--use-md5", "-o", "out"]).warns(&["--use-md5 does not apply"]);
+    scratch
+        .run(&["merge", &profile, "--use-md5", "-o", "out"])
+        .warns(&["--use-md5 does not apply"]);
     scratch.write("samples", "main:10:1\n 1: 10\n");
     scratch.run(&["merge", "samples", "-sparse", "-o", "out"]).warns(&["--sparse does not apply"]);
 }

@@ -22,14 +22,19 @@ int main(int count, char **arguments) {
 fn built(flags: &[&str]) -> Scratch {
     let scratch = Scratch::new();
     scratch.write("a.c", PROGRAM);
-    scratch.tool("clang-22", &[&["-O1", "-fprofile-instr-generate", "a.c"], flags].concat()).succeeds();
+    scratch
+        .tool("clang-22", &[&["-O1", "-fprofile-instr-generate", "a.c"], flags].concat())
+        .succeeds();
     scratch
 }
 
 /// Watches a script, and gives its standard output and the calls of `work` in the result.
 fn watch(scratch: &Scratch, pattern: &str, script: &str) -> (String, u64) {
-    let args = ["merge", "--watch", "dir", "-o", "out", "--delete-inputs", "--", "sh", "-c", script];
-    let text = Run::of(scratch.command(PROFSMITH, &args).env("LLVM_PROFILE_FILE", pattern), b"").is_quiet().text();
+    let args =
+        ["merge", "--watch", "dir", "-o", "out", "--delete-inputs", "--", "sh", "-c", script];
+    let text = Run::of(scratch.command(PROFSMITH, &args).env("LLVM_PROFILE_FILE", pattern), b"")
+        .is_quiet()
+        .text();
     assert_eq!(support::files_in(scratch.path("dir")), [""; 0]);
     (text, InstrProfile::open(scratch.path("out")).unwrap().find(b"work").next().unwrap().counts[0])
 }

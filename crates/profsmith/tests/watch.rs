@@ -64,7 +64,8 @@ fn the_commands_status_is_passed_on_and_its_profiles_are_merged() {
     let scratch = Scratch::new();
     scratch.write("run", run_of(5));
     let script = "cp run \"$(dirname \"$LLVM_PROFILE_FILE\")/$0\"; exit 7";
-    let mut command = scratch.command(PROFSMITH, &[&WATCH[..], &["-sparse", "--", "sh", "-c", script, "@run"]].concat());
+    let mut command = scratch
+        .command(PROFSMITH, &[&WATCH[..], &["-sparse", "--", "sh", "-c", script, "@run"]].concat());
     assert_eq!(command.env_remove("LLVM_PROFILE_FILE").status().unwrap().code(), Some(7));
     assert_eq!(InstrProfile::open(scratch.path("out")).unwrap().functions.len(), 1);
     assert!(scratch.path("dir/@run").exists());
@@ -88,7 +89,12 @@ fn files_that_may_still_change_wait_for_the_end() {
     assert_eq!(total(&scratch), 10_000);
 
     scratch.write(pool, run_of(2));
-    File::options().append(true).open(scratch.path("dir/half")).unwrap().write_all(&run_of(10)[150..]).unwrap();
+    File::options()
+        .append(true)
+        .open(scratch.path("dir/half"))
+        .unwrap()
+        .write_all(&run_of(10)[150..])
+        .unwrap();
     open.write_all(&run_of(200)).unwrap();
     drop(open);
     wait_until(|| total(&scratch) == 10_310);
@@ -112,7 +118,9 @@ fn bad_and_open_files_are_reported_at_the_end_and_kept() {
     let scratch = Scratch::new();
     scratch.write("dir/good", run_of(1));
     scratch.write("dir/cut", &run_of(10)[..150]);
-    let watch = |more: &[&str]| scratch.run(&[&WATCH[..], &["--delete-inputs"], more, &["--", "true"]].concat());
+    let watch = |more: &[&str]| {
+        scratch.run(&[&WATCH[..], &["--delete-inputs"], more, &["--", "true"]].concat())
+    };
     watch(&[]).fails(&["dir/cut: offset 150"]);
     let mut open = File::create(scratch.path("dir/open")).unwrap();
     open.write_all(&run_of(100)).unwrap();
@@ -146,7 +154,10 @@ fn a_restart_tells_from_the_journal_whether_a_round_counted() {
     for output in [before, after] {
         scratch.write("out", output);
         scratch.write("out.journal", &journal);
-        scratch.write(&format!("dir/claimed-{}-0.profraw", entry["round"].as_str().unwrap()), run_of(10));
+        scratch.write(
+            &format!("dir/claimed-{}-0.profraw", entry["round"].as_str().unwrap()),
+            run_of(10),
+        );
         finish().succeeds();
         assert_eq!((total(&scratch), files_in(scratch.path("dir")).len()), (11, 0));
     }
@@ -178,5 +189,8 @@ fn kills_at_any_moment_lose_nothing_and_count_nothing_twice() {
         drop(watch);
     }
     scratch.run(&[&WATCH[..], &["--delete-inputs", "--", "true"]].concat()).succeeds();
-    assert_eq!((total(&scratch), files_in(scratch.path("dir")).len()), (written * (written + 1) / 2, 0));
+    assert_eq!(
+        (total(&scratch), files_in(scratch.path("dir")).len()),
+        (written * (written + 1) / 2, 0)
+    );
 }

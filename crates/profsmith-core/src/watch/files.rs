@@ -55,7 +55,8 @@ impl Candidate {
         let name = self.path.file_name().unwrap_or_default().as_encoded_bytes();
         let is_raw = || {
             let mut head = [0; 8];
-            File::open(&self.path).and_then(|mut file| file.read_exact(&mut head)).is_ok() && Kind::is_raw(&head)
+            File::open(&self.path).and_then(|mut file| file.read_exact(&mut head)).is_ok()
+                && Kind::is_raw(&head)
         };
         let shared = match other_numbers_beside_pool(name) {
             Some(has_process_id) => !(has_process_id && claimable),
@@ -69,7 +70,8 @@ impl Candidate {
     }
 
     pub fn is_untouched(&self) -> bool {
-        self.writers() != Writers::Some && Stamp::of(&self.path).is_ok_and(|stamp| stamp == self.stamp)
+        self.writers() != Writers::Some
+            && Stamp::of(&self.path).is_ok_and(|stamp| stamp == self.stamp)
     }
 
     pub fn renamed(&self, name: &str) -> Result<Self> {
@@ -85,13 +87,18 @@ fn other_numbers_beside_pool(name: &[u8]) -> Option<bool> {
     const SIGNATURE_DIGITS: usize = 8;
     let runs: Vec<_> = name.chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()).collect();
     let is_number = |run: &[u8]| run[0].is_ascii_digit();
-    let pool = runs.windows(3).position(|run| is_number(run[0]) && run[0].len() >= SIGNATURE_DIGITS && run[1] == b"_")?;
+    let pool = runs
+        .windows(3)
+        .position(|run| is_number(run[0]) && run[0].len() >= SIGNATURE_DIGITS && run[1] == b"_")?;
     let stands_alone = |at: usize| {
         let before = at.checked_sub(1).and_then(|before| runs[before].last());
         let after = runs.get(at + 1).map(|run| &run[0]);
         !before.into_iter().chain(after).any(u8::is_ascii_alphabetic)
     };
-    Some((0..runs.len()).any(|at| !(pool..pool + 3).contains(&at) && is_number(runs[at]) && stands_alone(at)))
+    Some(
+        (0..runs.len())
+            .any(|at| !(pool..pool + 3).contains(&at) && is_number(runs[at]) && stands_alone(at)),
+    )
 }
 
 /// The kernel grants a read lease only if nobody can write the file, in any container.
@@ -122,7 +129,8 @@ fn writers(_: &File) -> Writers {
 pub fn sync_folders<'a>(files: impl Iterator<Item = &'a PathBuf>) -> Result<()> {
     let mut seen = BTreeSet::new();
     let mut one_of_each = files.filter(|file| seen.insert(file.parent()));
-    one_of_each.try_for_each(|file| sync_folder_of(file).map_err(|error| Error::from(error).in_file(file)))
+    one_of_each
+        .try_for_each(|file| sync_folder_of(file).map_err(|error| Error::from(error).in_file(file)))
 }
 
 pub fn delete(files: &[PathBuf]) -> Result<()> {

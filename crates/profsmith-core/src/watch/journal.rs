@@ -58,10 +58,13 @@ pub fn claimed_name(round: &str, index: usize) -> String {
 }
 
 fn parse(text: &[u8]) -> Result<Entry> {
-    let damaged = |error: serde_json::Error| Error::malformed(format!("the journal is damaged: {error}"));
+    let damaged =
+        |error: serde_json::Error| Error::malformed(format!("the journal is damaged: {error}"));
     match serde_json::from_slice::<Versioned>(text).map_err(damaged)?.version {
         VERSION => serde_json::from_slice(text).map_err(damaged),
-        other => Err(Error::unsupported(format!("journal version {other} is unknown; {VERSION} can be read"))),
+        other => Err(Error::unsupported(format!(
+            "journal version {other} is unknown; {VERSION} can be read"
+        ))),
     }
 }
 
@@ -69,7 +72,9 @@ impl Journal {
     /// The journal of `output`, and that output if the journal knows it.
     pub fn recover(output: &Path) -> Result<(Self, Option<Input>)> {
         let path = output.with_added_extension("journal");
-        let entry = read_if_present(&path)?.map(|text| parse(&text).map_err(|error| error.in_file(&path))).transpose()?;
+        let entry = read_if_present(&path)?
+            .map(|text| parse(&text).map_err(|error| error.in_file(&path)))
+            .transpose()?;
         let mut journal = Self { path, current: None, announced: None, frozen: false };
         let Some(entry) = entry else { return Ok((journal, None)) };
         let Some(bytes) = read_if_present(output)? else { return Ok((journal, None)) };
@@ -87,7 +92,8 @@ impl Journal {
 
     /// Whether a file belongs to the last round, and that round has reached the output.
     pub fn has_counted(&self, file: &Path) -> bool {
-        let done = self.announced.as_ref().filter(|entry| self.current.as_ref() == Some(&entry.after));
+        let done =
+            self.announced.as_ref().filter(|entry| self.current.as_ref() == Some(&entry.after));
         let name = file.file_name().unwrap_or_default().to_string_lossy();
         done.is_some_and(|entry| name.starts_with(&format!("claimed-{}-", entry.round)))
     }
@@ -95,9 +101,11 @@ impl Journal {
     /// Records that the output is about to be replaced by `output`, which includes `round`.
     pub fn announce(&mut self, round: String, output: &[u8]) -> Result<()> {
         if self.frozen {
-            return Err(Error::incompatible("a round failed halfway; start the watch again").in_file(&self.path));
+            return Err(Error::incompatible("a round failed halfway; start the watch again")
+                .in_file(&self.path));
         }
-        let entry = Entry { version: VERSION, round, before: self.current.clone(), after: digest(output) };
+        let entry =
+            Entry { version: VERSION, round, before: self.current.clone(), after: digest(output) };
         write_durably(&self.path, &serde_json::to_vec(&entry).map_err(io::Error::from)?)?;
         self.announced = Some(entry);
         Ok(())

@@ -63,14 +63,17 @@ impl Watcher {
         let (journal, total) = Journal::recover(output)?;
         let (counted, unreadable) = Default::default();
         let (folder, output) = (folder.to_owned(), output.to_owned());
-        let watcher = Self { folder, output, options, lock, journal, total, inputs: 0, counted, unreadable };
+        let watcher =
+            Self { folder, output, options, lock, journal, total, inputs: 0, counted, unreadable };
         if watcher.total.is_some() && !watcher.options.delete_inputs {
             let cause = "this holds the only copy of the counts of deleted inputs; \
                          give --delete-inputs to add to it, or remove it";
             return Err(Error::incompatible(cause).in_file(&watcher.output));
         }
         let leftovers = watcher.scan()?.into_iter().map(|file| file.path);
-        files::delete(&leftovers.filter(|path| watcher.journal.has_counted(path)).collect::<Vec<_>>())?;
+        files::delete(
+            &leftovers.filter(|path| watcher.journal.has_counted(path)).collect::<Vec<_>>(),
+        )?;
         Ok(watcher)
     }
 
@@ -102,17 +105,24 @@ impl Watcher {
     pub fn finish(&mut self) -> Result<Vec<Notice>, MergeError> {
         loop {
             let files = self.scan()?;
-            let is_outdated = |file: &Candidate| self.counted.get(&file.path).is_some_and(|old| *old != file.stamp);
+            let is_outdated = |file: &Candidate| {
+                self.counted.get(&file.path).is_some_and(|old| *old != file.stamp)
+            };
             if files.iter().any(is_outdated) {
                 // Counts cannot be taken back, but nothing was deleted, so all can be read again.
                 (self.total, self.inputs) = (None, 0);
                 self.counted.clear();
             }
             let new = files.into_iter().filter(|file| !self.counted.contains_key(&file.path));
-            let (open, rest): (Vec<_>, Vec<_>) = new.partition(|file| file.writers() == Writers::Some);
+            let (open, rest): (Vec<_>, Vec<_>) =
+                new.partition(|file| file.writers() == Writers::Some);
             if let Some(mut notices) = self.fold(&rest, true)? {
-                let message = "a process is still writing this, so it is left in place and not counted";
-                notices.extend(open.iter().map(|file| Notice::new(NoticeKind::Skipped, message).in_file(&file.path)));
+                let message =
+                    "a process is still writing this, so it is left in place and not counted";
+                notices.extend(
+                    open.iter()
+                        .map(|file| Notice::new(NoticeKind::Skipped, message).in_file(&file.path)),
+                );
                 self.inputs += open.len();
                 self.check_strict(&notices)?;
                 return Ok(notices);
@@ -128,12 +138,16 @@ impl Watcher {
     fn fold(&mut self, files: &[Candidate], last: bool) -> Result<Option<Vec<Notice>>, MergeError> {
         let new = files.iter().map(|file| Input::file(&file.path));
         let inputs: Vec<_> = self.total.iter().cloned().chain(new).collect();
-        let job = Job { failure_mode: self.failure_mode(inputs.len(), files.len(), last), ..Job::new(&inputs) };
+        let job = Job {
+            failure_mode: self.failure_mode(inputs.len(), files.len(), last),
+            ..Job::new(&inputs)
+        };
         let merged = instr::merge(job, &self.options.merge)?;
         let mut notices = merged.notices;
         let skipped = notices.iter().filter(|notice| notice.kind == NoticeKind::Skipped);
         let skipped: HashSet<_> = skipped.filter_map(|notice| notice.file.clone()).collect();
-        let (bad, good): (Vec<_>, Vec<_>) = files.iter().partition(|file| skipped.contains(&file.path.display().to_string()));
+        let (bad, good): (Vec<_>, Vec<_>) =
+            files.iter().partition(|file| skipped.contains(&file.path.display().to_string()));
         if !last {
             // What cannot be read now may only be unfinished.
             self.unreadable.extend(bad.iter().map(|file| (file.path.clone(), file.stamp)));
@@ -143,7 +157,11 @@ impl Watcher {
             }
         }
         let total = self.encode(merged.profile.clone(), false, &mut notices)?;
-        let sparse = self.options.sparse.then(|| self.encode(merged.profile, true, &mut Vec::new())).transpose()?;
+        let sparse = self
+            .options
+            .sparse
+            .then(|| self.encode(merged.profile, true, &mut Vec::new()))
+            .transpose()?;
         self.check_strict(&notices)?;
         let committed = self.commit(&good, sparse.as_ref().unwrap_or(&total))?;
         let Some(renamed) = committed else { return Ok(None) };
@@ -161,14 +179,19 @@ impl Watcher {
     fn failure_mode(&self, merged: usize, new: usize, last: bool) -> FailureMode {
         match self.options.failure_mode {
             _ if !last => FailureMode::Never,
-            FailureMode::All { max_skipped } => {
-                FailureMode::All { max_skipped: max_skipped * (self.inputs + new) as f64 / merged.max(1) as f64 }
-            }
+            FailureMode::All { max_skipped } => FailureMode::All {
+                max_skipped: max_skipped * (self.inputs + new) as f64 / merged.max(1) as f64,
+            },
             other => other,
         }
     }
 
-    fn encode(&self, mut profile: InstrProfile, sparse: bool, notices: &mut Vec<Notice>) -> Result<Vec<u8>> {
+    fn encode(
+        &self,
+        mut profile: InstrProfile,
+        sparse: bool,
+        notices: &mut Vec<Notice>,
+    ) -> Result<Vec<u8>> {
         if sparse {
             profile.drop_unreached();
         }
@@ -193,7 +216,9 @@ impl Watcher {
             return Ok(Some(Vec::new()));
         }
         let round = journal::new_round();
-        let rename = |(index, file): (usize, &&Candidate)| file.renamed(&journal::claimed_name(&round, index));
+        let rename = |(index, file): (usize, &&Candidate)| {
+            file.renamed(&journal::claimed_name(&round, index))
+        };
         let renamed = files.iter().enumerate().map(rename).collect::<Result<Vec<_>>>()?;
         files::sync_folders(renamed.iter().map(|file| &file.path))?;
         self.journal.announce(round, output)?;
@@ -221,7 +246,9 @@ fn take_lock(output: &Path) -> Result<(PathBuf, File)> {
     let path = output.with_added_extension("lock");
     let file = File::create(&path).map_err(|error| Error::from(error).in_file(&path))?;
     match file.try_lock() {
-        Err(fs::TryLockError::WouldBlock) => Err(Error::incompatible("another watch is writing this").in_file(output)),
+        Err(fs::TryLockError::WouldBlock) => {
+            Err(Error::incompatible("another watch is writing this").in_file(output))
+        }
         Err(fs::TryLockError::Error(error)) => Err(Error::from(error).in_file(path)),
         Ok(()) => Ok((path, file)),
     }

@@ -110,7 +110,9 @@ impl KindFlags {
             Some(found) if found != kind => {
                 anyhow::bail!("{}: this is {found}, not {kind}", input.path().display())
             }
-            None if input.map()?.is_empty() => anyhow::bail!("{}: the file is empty", input.path().display()),
+            None if input.map()?.is_empty() => {
+                anyhow::bail!("{}: the file is empty", input.path().display())
+            }
             _ => Ok(kind),
         }
     }

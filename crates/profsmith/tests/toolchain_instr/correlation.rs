@@ -7,17 +7,25 @@ use crate::support::{Run, Scratch, project};
 use crate::{as_read_by, built, merge_with_both, releases, runs};
 
 /// Each mode with its option, and the first release that has it.
-const MODES: [(&str, &str, u32); 2] = [("correlate-debug", "--debug-info", 14), ("correlate-binary", "--binary-file", 18)];
+const MODES: [(&str, &str, u32); 2] =
+    [("correlate-debug", "--debug-info", 14), ("correlate-binary", "--binary-file", 18)];
 
 #[test]
 fn merge_and_show_agree_with_llvm() {
     let scratch = Scratch::new();
     for (mode, option, since) in MODES {
         for release in releases().into_iter().filter(|&release| release >= since) {
-            let ([a, b], binary) = (runs(release, mode), format!("{option}={}", built(release, mode, "prog")));
+            let ([a, b], binary) =
+                (runs(release, mode), format!("{option}={}", built(release, mode, "prog")));
             merge_with_both(&scratch, release, &[&a, &b, &binary]);
-            assert_eq!(as_read_by(&scratch, release, "ours"), as_read_by(&scratch, release, "theirs"), "{release}/{mode}");
-            assert!(scratch.run(&["show", &a, &binary]).text().contains("Maximum function count: 1"));
+            assert_eq!(
+                as_read_by(&scratch, release, "ours"),
+                as_read_by(&scratch, release, "theirs"),
+                "{release}/{mode}"
+            );
+            assert!(
+                scratch.run(&["show", &a, &binary]).text().contains("Maximum function count: 1")
+            );
         }
     }
     let binary = built(22, "correlate-debug", "prog");
@@ -31,14 +39,27 @@ fn merge_and_show_agree_with_llvm() {
 fn each_profile_takes_the_binary_with_its_build_id() {
     let (scratch, mode) = (Scratch::new(), "correlate-binary");
     let [old, new] = [19, 22].map(|release| built(release, mode, "a.profraw"));
-    let [old_binary, new_binary] = [19, 22].map(|release| format!("--binary-file={}", built(release, mode, "prog")));
-    scratch.run(&["merge", &old, &new_binary, "-o", "out"]).fails(&[&old, "the one that has build id", "prog has build id"]);
+    let [old_binary, new_binary] =
+        [19, 22].map(|release| format!("--binary-file={}", built(release, mode, "prog")));
+    scratch.run(&["merge", &old, &new_binary, "-o", "out"]).fails(&[
+        &old,
+        "the one that has build id",
+        "prog has build id",
+    ]);
 
-    let id = scratch.run(&["show", &old, &old_binary, "--json"]).json()["binary_ids"][0].as_str().unwrap().to_owned();
-    scratch.write(&format!("debug/.build-id/{}/{}.debug", &id[..2], &id[2..]), std::fs::read(built(19, mode, "prog")).unwrap());
+    let id = scratch.run(&["show", &old, &old_binary, "--json"]).json()["binary_ids"][0]
+        .as_str()
+        .unwrap()
+        .to_owned();
+    scratch.write(
+        &format!("debug/.build-id/{}/{}.debug", &id[..2], &id[2..]),
+        std::fs::read(built(19, mode, "prog")).unwrap(),
+    );
     let plain = built(22, "coverage", "b.profraw");
     for old_binary in [&old_binary, "--debug-file-directory=debug"] {
-        scratch.run(&["merge", &old, &new, &plain, &new_binary, old_binary, "-o", "out"]).succeeds();
+        scratch
+            .run(&["merge", &old, &new, &plain, &new_binary, old_binary, "-o", "out"])
+            .succeeds();
         let profile = InstrProfile::open(scratch.path("out")).unwrap();
         assert_eq!(*profile.find(b"_Z5applyPFiiEi").next().unwrap().counts, [2037]);
     }
@@ -48,7 +69,15 @@ fn each_profile_takes_the_binary_with_its_build_id() {
 #[test]
 fn correlated_bitmaps_survive() {
     let (scratch, source) = (Scratch::new(), project("bench/workloads/versions.cpp"));
-    let flags = ["-O2", "-fno-exceptions", "-fno-rtti", "-fprofile-instr-generate", "-fcoverage-mapping", "-fcoverage-mcdc", &source];
+    let flags = [
+        "-O2",
+        "-fno-exceptions",
+        "-fno-rtti",
+        "-fprofile-instr-generate",
+        "-fcoverage-mapping",
+        "-fcoverage-mcdc",
+        &source,
+    ];
     let text = |more: &[&str]| {
         scratch.tool("clang-22", &[&flags[..], more].concat()).succeeds();
         Run::of(scratch.command("./a.out", &[]).env("LLVM_PROFILE_FILE", "raw"), b"").succeeds();
@@ -63,12 +92,15 @@ fn correlated_bitmaps_survive() {
 const FREESTANDING: &str = "int __llvm_profile_runtime;\nint half(int n) { return n & 1 ? n : n / 2; }\nint start(int n) { return half(n) + 1; }\n";
 
 /// The mark that the Windows runtime puts before the counters.
-const COUNTERS_MARK: &str = "#pragma section(\".lprfc$A\", read, write)\n__declspec(allocate(\".lprfc$A\")) char first;\n";
+const COUNTERS_MARK: &str =
+    "#pragma section(\".lprfc$A\", read, write)\n__declspec(allocate(\".lprfc$A\")) char first;\n";
 
 /// A raw profile of nothing but `words` counters, which count up from 1 after `skew` bytes.
 fn counters_only(flags: u64, words: u64, skew: usize) -> Vec<u8> {
     let mut bytes = Raw { flags, ..Raw::new(Vec::new()) }.bytes();
     bytes[40..48].copy_from_slice(&(words + u64::from(skew != 0)).to_le_bytes());
+    // With no records, nothing points anywhere.
+    bytes[80..104].fill(0);
     bytes.resize(bytes.len() + skew, 0);
     bytes.extend((1..=words).flat_map(u64::to_le_bytes));
     bytes.resize(bytes.len().next_multiple_of(8), 0);
@@ -78,26 +110,46 @@ fn counters_only(flags: u64, words: u64, skew: usize) -> Vec<u8> {
 #[test]
 fn mach_o_and_coff_binaries_correlate() {
     let scratch = Scratch::new();
-    let coff = ["--target=x86_64-pc-windows-msvc", "-Wl,/entry:start,/subsystem:console,/opt:noref,/nodefaultlib,/debug:dwarf"];
+    let coff = [
+        "--target=x86_64-pc-windows-msvc",
+        "-Wl,/entry:start,/subsystem:console,/opt:noref,/nodefaultlib,/debug:dwarf",
+    ];
     let mach_o = ["--target=arm64-apple-macos13", "-Wl,-e,_start"];
     let debug = (["-gdwarf", "-mllvm", "-profile-correlate=debug-info"], "--debug-info", 1 << 59);
     let sections = (["-g0", "-mllvm", "-profile-correlate=binary"], "--binary-file", 0);
-    for (target, (flags, option, flag)) in [(coff, debug), (coff, sections), (mach_o, debug), (mach_o, sections)] {
+    for (target, (flags, option, flag)) in
+        [(coff, debug), (coff, sections), (mach_o, debug), (mach_o, sections)]
+    {
         let is_coff = target == coff;
         scratch.write("a.c", [FREESTANDING, if is_coff { COUNTERS_MARK } else { "" }].concat());
-        scratch.tool("clang-22", &[&[target[0], "-fprofile-instr-generate", "-c", "a.c", "-o", "a.o"], &flags[..]].concat()).succeeds();
-        scratch.tool("clang-22", &[&target[..], &["-fuse-ld=lld", "-nostdlib", "a.o", "-o", "a.exe"]].concat()).succeeds();
+        scratch
+            .tool(
+                "clang-22",
+                &[&[target[0], "-fprofile-instr-generate", "-c", "a.c", "-o", "a.o"], &flags[..]]
+                    .concat(),
+            )
+            .succeeds();
+        scratch
+            .tool(
+                "clang-22",
+                &[&target[..], &["-fuse-ld=lld", "-nostdlib", "a.o", "-o", "a.exe"]].concat(),
+            )
+            .succeeds();
         let mut binary = "a.exe";
         if !is_coff && flag != 0 {
             scratch.tool("dsymutil-22", &["a.exe"]).succeeds();
             binary = "a.exe.dSYM";
-            assert_eq!(Correlation::from_debug_info(&scratch.path(binary)).unwrap().probes().len(), 2);
+            assert_eq!(
+                Correlation::from_debug_info(&scratch.path(binary)).unwrap().probes().len(),
+                2
+            );
         }
         scratch.write("raw", counters_only(flag, 3, if is_coff { 7 } else { 0 }));
         let args = ["raw", &format!("{option}={binary}")];
         scratch.run(&[&["merge", "-o", "ours"], &args[..]].concat()).is_quiet();
         let profile = InstrProfile::open(scratch.path("ours")).unwrap();
-        let counts = [&b"half"[..], b"start"].map(|name| profile.find(name).next().unwrap().counts.to_vec());
+        let counts =
+            [&b"half"[..], b"start"].map(|name| profile.find(name).next().unwrap().counts.to_vec());
         assert_eq!(counts, [vec![1, 2], vec![3]], "{target:?} {option}");
         // LLVM reads the debug info of ELF and Mach-O only, and the sections of ELF and COFF.
         if is_coff == (flag == 0) {

@@ -45,7 +45,9 @@ const MODES: [(&str, u32); 16] = [
 /// The modes of a release, less any in `PROFSMITH_SKIP_MODES`, for toolchains that lack a runtime.
 fn modes(release: u32) -> impl Iterator<Item = &'static str> {
     let skipped = std::env::var("PROFSMITH_SKIP_MODES").unwrap_or_default();
-    let has = move |&(mode, since): &(&str, u32)| release >= since && !skipped.split(' ').any(|it| it == mode);
+    let has = move |&(mode, since): &(&str, u32)| {
+        release >= since && !skipped.split(' ').any(|it| it == mode)
+    };
     MODES.into_iter().filter(has).map(|(mode, _)| mode)
 }
 
@@ -74,8 +76,11 @@ fn merge_with_both(scratch: &Scratch, release: u32, args: &[&str]) {
 /// An indexed file as a release reads it, without the order of traces and of equal counts.
 #[track_caller]
 fn as_read_by(scratch: &Scratch, release: u32, file: &str) -> Vec<String> {
-    scratch.tool(&format!("llvm-profdata-{release}"), &["merge", "--text", file, "-o", "text"]).succeeds();
-    let mut lines: Vec<_> = String::from_utf8_lossy(&scratch.read("text")).lines().map(String::from).collect();
+    scratch
+        .tool(&format!("llvm-profdata-{release}"), &["merge", "--text", file, "-o", "text"])
+        .succeeds();
+    let mut lines: Vec<_> =
+        String::from_utf8_lossy(&scratch.read("text")).lines().map(String::from).collect();
     lines.chunk_by_mut(|a, b| a.contains(':') && b.contains(':')).for_each(<[_]>::sort);
     lines
 }

@@ -25,13 +25,20 @@ fn our_bytes_are_those_of_llvm_22() {
     for mode in modes(22) {
         let [a, b] = runs(22, mode);
         let weighted = format!("--weighted-input=7,{a}");
-        let mut cases = vec![vec![&*a], vec![&a, &b], vec!["-sparse", "--keep-vtable-symbols", &b, &a], vec![&weighted]];
+        let mut cases = vec![
+            vec![&*a],
+            vec![&a, &b],
+            vec!["-sparse", "--keep-vtable-symbols", &b, &a],
+            vec![&weighted],
+        ];
         if mode == "cs-ir" {
             cases.push(vec![&base, &a]);
         }
         for args in cases {
             merge_with_both(&scratch, 22, &args);
-            scratch.run(&[&["merge", "--target-llvm=22", "-o", "ours"], &args[..]].concat()).is_quiet();
+            scratch
+                .run(&[&["merge", "--target-llvm=22", "-o", "ours"], &args[..]].concat())
+                .is_quiet();
             assert!(scratch.read("ours") == scratch.read("theirs"), "{args:?}");
         }
     }
@@ -50,7 +57,11 @@ const SHOW_OPTIONS: [&str; 7] = [
 #[track_caller]
 fn assert_same_show(scratch: &Scratch, file: &str, options: &str) {
     let args: Vec<_> = ["show", file].into_iter().chain(options.split(' ')).collect();
-    assert_eq!(scratch.run(&args).text(), scratch.tool("llvm-profdata-22", &args).text(), "{args:?}");
+    assert_eq!(
+        scratch.run(&args).text(),
+        scratch.tool("llvm-profdata-22", &args).text(),
+        "{args:?}"
+    );
 }
 
 #[test]
@@ -69,7 +80,11 @@ fn show_prints_llvms_text() {
 #[test]
 fn llvm_reads_the_assembled_profiles_as_we_do() {
     let scratch = Scratch::new();
-    for raw in small_program().in_every_shape().into_iter().chain([Raw { counter_skew: 7, ..small_program() }]) {
+    for raw in small_program()
+        .in_every_shape()
+        .into_iter()
+        .chain([Raw { counter_skew: 7, ..small_program() }])
+    {
         let writes_it = |release: &u32| match raw.version {
             5 => *release <= 12,
             7 => *release == 13,
@@ -86,7 +101,11 @@ fn llvm_reads_the_assembled_profiles_as_we_do() {
             }
             scratch.write("raw", raw.bytes());
             merge_with_both(&scratch, release, &["raw"]);
-            assert_eq!(as_read_by(&scratch, release, "ours"), as_read_by(&scratch, release, "theirs"), "{raw:?}");
+            assert_eq!(
+                as_read_by(&scratch, release, "ours"),
+                as_read_by(&scratch, release, "theirs"),
+                "{raw:?}"
+            );
         }
     }
 }
@@ -113,10 +132,18 @@ fn llvms_own_test_inputs_read_as_in_llvm() {
         let warned = !ours.succeeds().stderr.is_empty();
         // Where records conflict, LLVM keeps the first and we keep the largest.
         if !(warned && file.contains("counter-mismatch")) {
-            assert_eq!(as_read_by(&scratch, 22, "ours"), as_read_by(&scratch, 22, "theirs"), "{file}");
+            assert_eq!(
+                as_read_by(&scratch, 22, "ours"),
+                as_read_by(&scratch, 22, "theirs"),
+                "{file}"
+            );
         }
         if release == 22 && std::fs::metadata(&file).unwrap().len() > 0 {
-            assert_same_show(&scratch, &file, "--all-functions --counts --ic-targets --memop-sizes");
+            assert_same_show(
+                &scratch,
+                &file,
+                "--all-functions --counts --ic-targets --memop-sizes",
+            );
         }
         valid += 1;
     }

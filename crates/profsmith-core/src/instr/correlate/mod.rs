@@ -50,13 +50,13 @@ impl Span {
 }
 
 /// A section's name in ELF and Mach-O, and in COFF.
-type SectionName = (&'static str, &'static str);
+pub(super) type SectionName = (&'static str, &'static str);
 const COUNTERS: SectionName = ("__llvm_prf_cnts", ".lprfc");
 const BITMAPS: SectionName = ("__llvm_prf_bits", ".lprfb");
-const RECORDS: SectionName = ("__llvm_covdata", ".lcovd");
-const NAMES: SectionName = ("__llvm_covnames", ".lcovn");
+pub(super) const RECORDS: SectionName = ("__llvm_covdata", ".lcovd");
+pub(super) const NAMES: SectionName = ("__llvm_covnames", ".lcovn");
 
-fn name_in(binary: &Binary<'_>, (usual, coff): SectionName) -> &'static str {
+pub(super) fn name_in(binary: &Binary<'_>, (usual, coff): SectionName) -> &'static str {
     if binary.format() == Format::Coff { coff } else { usual }
 }
 

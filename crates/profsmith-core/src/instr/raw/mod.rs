@@ -14,7 +14,7 @@ mod targets;
 pub use layout::{Layout, Record};
 pub use pattern::Pattern;
 pub use run::Run;
-pub use segment::{RecordFields, Segment, has_magic};
+pub use segment::{RecordFields, Segment, Shape, has_magic};
 pub use sums::Sums;
 
 use super::name_blocks::NameStore;

@@ -34,7 +34,10 @@ pub struct Args {
     supplement: super::supplement::Args,
 }
 
-pub fn options(args: &super::Args, notices: &mut Vec<Notice>) -> Result<(MergeOptions, WriteOptions)> {
+pub fn options(
+    args: &super::Args,
+    notices: &mut Vec<Notice>,
+) -> Result<(MergeOptions, WriteOptions)> {
     let own = &args.instr;
     let write_options = WriteOptions {
         target: args.target_llvm,

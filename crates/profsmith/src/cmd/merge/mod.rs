@@ -166,7 +166,9 @@ pub fn run(args: &Args, given: &Given) -> Result<ExitCode> {
     if args.gcc {
         bail!("--gcc: GCC's format can only be read; no release of LLVM writes it either");
     }
-    let Some(folder) = &args.watch.watch else { return merge(args, given).map(|()| ExitCode::SUCCESS) };
+    let Some(folder) = &args.watch.watch else {
+        return merge(args, given).map(|()| ExitCode::SUCCESS);
+    };
     warn_of_foreign_options(given, Kind::Instr);
     with_threads(args.num_threads, || watch::run(args, folder, args.context(&[], Vec::new())))
 }

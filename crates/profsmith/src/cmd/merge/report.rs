@@ -76,8 +76,7 @@ impl Context<'_> {
     }
 
     fn write_report(&self, inputs: usize) -> Result<()> {
-        let report =
-            Report { inputs, skipped: self.skipped(), notices: &self.notices };
+        let report = Report { inputs, skipped: self.skipped(), notices: &self.notices };
         self.report.map_or(Ok(()), |path| output::write_json(path, &report))
     }
 

@@ -47,9 +47,16 @@ pub fn run(args: &super::Args, folder: &Path, mut context: Context<'_>) -> Resul
     let stop = stop_on_signal()?;
     let mut watcher = Watcher::new(folder, &args.output, options)?;
     if watcher.has_total() {
-        output::warn([format!("{}: adding to the counts of an earlier watch", args.output.display())]);
+        output::warn([format!(
+            "{}: adding to the counts of an earlier watch",
+            args.output.display()
+        )]);
     }
-    let child = args.inputs.split_first().map(|(program, rest)| spawn(program, rest, folder)).transpose()?;
+    let child = args
+        .inputs
+        .split_first()
+        .map(|(program, rest)| spawn(program, rest, folder))
+        .transpose()?;
     let mut notices: BTreeSet<_> = context.notices.drain(..).collect();
     let status = watch(&mut watcher, child, &stop, &mut notices)?;
     let finished = watcher.finish().map(|last| notices.extend(last));
@@ -83,7 +90,12 @@ fn spawn(program: &Path, arguments: &[PathBuf], folder: &Path) -> Result<Child> 
 }
 
 /// Polls until the command has ended, or without one, until a signal has come.
-fn watch(watcher: &mut Watcher, mut child: Option<Child>, stop: &AtomicBool, notices: &mut BTreeSet<Notice>) -> Result<Option<ExitStatus>> {
+fn watch(
+    watcher: &mut Watcher,
+    mut child: Option<Child>,
+    stop: &AtomicBool,
+    notices: &mut BTreeSet<Notice>,
+) -> Result<Option<ExitStatus>> {
     let (mut next_poll, mut passed_on) = (Some(Instant::now()), false);
     loop {
         let stopping = stop.load(Ordering::Relaxed);
@@ -99,7 +111,9 @@ fn watch(watcher: &mut Watcher, mut child: Option<Child>, stop: &AtomicBool, not
         let start = Instant::now();
         if next_poll.is_some_and(|time| start >= time) {
             // A failure must not cost the command its run. The files stay, for the last round.
-            let polled = watcher.poll().inspect_err(|error| output::warn([format!("{error}; waiting for the end")]));
+            let polled = watcher
+                .poll()
+                .inspect_err(|error| output::warn([format!("{error}; waiting for the end")]));
             next_poll = polled.ok().map(|new| {
                 notices.extend(new);
                 start + POLL_INTERVAL.max(2 * start.elapsed())

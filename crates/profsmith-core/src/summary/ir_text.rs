@@ -50,7 +50,7 @@ impl<'a> Parser<'a> {
     }
 
     fn skip_to_line_end(&mut self) {
-        self.take(self.rest.find_byte(b'\n'));
+        self.take(memchr::memchr2(b'\n', b'\r', self.rest));
     }
 
     /// Skips white space and comments.

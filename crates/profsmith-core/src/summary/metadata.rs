@@ -100,8 +100,11 @@ impl<'a> Metadata<'a> {
     pub fn summaries(&self) -> Result<Vec<Summary>> {
         let mut found = [None, None];
         for flag in &self.flags {
-            if *self.resolve(flag) == Value::Other {
-                return Err(Error::malformed(format!("{FLAGS_NAME} lists an undefined node")));
+            if let Value::Reference(number) = flag
+                && !self.entries.contains_key(number)
+            {
+                let cause = format!("{FLAGS_NAME} lists !{number}, but no such tuple is defined");
+                return Err(Error::malformed(cause));
             }
             let Some([_, key, value]) = self.tuple(flag) else { continue };
             let Some(index) = FLAG_KEYS.iter().position(|name| self.is_text(key, name)) else {

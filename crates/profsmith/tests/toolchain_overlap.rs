@@ -38,9 +38,9 @@ fn assert_same_overlap(scratch: &Scratch, options: &[&str]) {
 fn corpus_profiles_overlap_as_in_llvm() {
     let scratch = Scratch::new();
     let mut files = corpus(&scratch, Kind::Instr);
-    // LLVM mixes the two passes, and wraps large sums.
+    // LLVM mixes the two passes, wraps large sums, and accepts contradictory headers.
     files.retain(|path| {
-        let profile = InstrProfile::open(path).unwrap();
+        let Ok(profile) = InstrProfile::open(path) else { return false };
         let is_ir = profile.flags.contains(Flags::IR);
         profile
             .functions

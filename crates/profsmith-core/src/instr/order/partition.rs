@@ -12,9 +12,11 @@ use super::FUNCTIONS_PER_PAGE;
 
 /// A part this small stays in the order of urgency.
 const LEAF_SIZE: usize = FUNCTIONS_PER_PAGE / 2;
-/// A split is improved this often at most, and only while one function in `SETTLED` moves.
-const MAX_ROUNDS: usize = 10;
-const SETTLED: usize = 128;
+/// A split is changed this often at most, and this often in a row without getting better.
+const MAX_ROUNDS: usize = 12;
+const PATIENCE: usize = 2;
+/// A smaller gain in merit is only rounding.
+const MIN_GAIN: f64 = 1e-6;
 /// A smaller part is not worth handing to another thread.
 const PARALLEL_MEMBERSHIPS: usize = 4096;
 
@@ -52,6 +54,7 @@ pub struct Part {
 }
 
 /// Which functions of a part go to the left half, and how many of each stage do.
+#[derive(Clone)]
 struct Split {
     is_left: Vec<bool>,
     left_sizes: Vec<u32>,
@@ -72,15 +75,28 @@ fn cut_into_stages(length: usize) -> impl Iterator<Item = (Range<usize>, f32)> {
     })
 }
 
-/// For each number of a group's functions in a half of `size`, how cheap it is to add one more.
+/// For each number of a group's functions in a half of `size`, what one more gains by joining them,
+/// and what those have gained together.
 ///
 /// The logarithm gathers a group in the long run. The other term is the chance that its neighbours
 /// on a page are all outside the group, so that the newcomer causes a fault.
-fn attractions(size: usize) -> Vec<f32> {
+fn attractions(size: usize) -> Vec<Attraction> {
     const NEIGHBOURS: i32 = 24;
     const FAULT_COST: f32 = 16.0;
-    let densities = (0..=size).map(|members| (members + 1) as f32 / (size + 2) as f32);
-    densities.map(|it| it.ln() - FAULT_COST * (1.0 - it).powi(NEIGHBOURS)).collect()
+    let mut gained = 0.0;
+    let attraction = |members: usize| {
+        let density = (members + 1) as f32 / (size + 2) as f32;
+        let next = density.ln() - FAULT_COST * (1.0 - density).powi(NEIGHBOURS);
+        let so_far = gained as f32;
+        gained += f64::from(next);
+        Attraction { next, so_far }
+    };
+    (0..=size).map(attraction).collect()
+}
+
+struct Attraction {
+    next: f32,
+    so_far: f32,
 }
 
 impl Part {
@@ -152,40 +168,47 @@ impl Part {
         let mut ranking: Vec<_> = (0..count as u32).map(|index| (0.0, index)).collect();
         let mut pulls = vec![[0.0; 2]; self.stages.len()];
         self.assign(&ranking, left_size, &mut split);
-        let mut moved_before = usize::MAX;
-        for _ in 0..MAX_ROUNDS {
-            self.find_pulls(&split, &attractions, &mut pulls);
+        let mut best_merit = self.find_pulls(&split, &attractions, &mut pulls);
+        let (mut best, mut best_round) = (split.clone(), 0);
+        for round in 1..=MAX_ROUNDS {
             for (index, (rank, function)) in zip(&mut ranking, &self.functions).enumerate() {
                 *rank = (self.pull_on(function, split.is_left[index], &pulls), index as u32);
             }
             ranking
                 .select_nth_unstable_by(left_size, |a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
-            let moved = self.assign(&ranking, left_size, &mut split);
-            // The same number twice means that functions only swap back and forth.
-            if moved <= count / SETTLED || moved == mem::replace(&mut moved_before, moved) {
+            if !self.assign(&ranking, left_size, &mut split) {
+                break;
+            }
+            // All move at once, so a round can do harm.
+            let merit = self.find_pulls(&split, &attractions, &mut pulls);
+            if merit > best_merit + MIN_GAIN * best_merit.abs() {
+                (best, best_merit, best_round) = (split.clone(), merit, round);
+            } else if round >= best_round + PATIENCE {
                 break;
             }
         }
-        split
+        best
     }
 
     /// How strongly each stage draws a function to the left: one on the right, and one on the left.
-    /// They differ because no function attracts itself.
+    /// They differ because no function attracts itself. Gives the merit of the split.
     fn find_pulls(
         &self,
         split: &Split,
-        [to_left, to_right]: &[Vec<f32>; 2],
+        [to_left, to_right]: &[Vec<Attraction>; 2],
         pulls: &mut [[f32; 2]],
-    ) {
+    ) -> f64 {
+        let mut merit = 0.0;
         for trace in &self.traces {
             let (mut left, mut right) = (0, 0);
             for index in trace.clone() {
                 let Stage { weight, size } = self.stages[index];
                 left += split.left_sizes[index] as usize;
                 right += (size - split.left_sizes[index]) as usize;
+                merit += f64::from(weight * (to_left[left].so_far + to_right[right].so_far));
                 pulls[index] = [
-                    weight * (to_left[left] - to_right[right.saturating_sub(1)]),
-                    weight * (to_left[left.saturating_sub(1)] - to_right[right]),
+                    weight * (to_left[left].next - to_right[right.saturating_sub(1)].next),
+                    weight * (to_left[left.saturating_sub(1)].next - to_right[right].next),
                 ];
             }
             // A function is in the groups of its own stage and of all later ones.
@@ -195,6 +218,7 @@ impl Part {
                 *pull = later;
             }
         }
+        merit
     }
 
     /// Keeps four sums, since one would make each addition wait for the last.
@@ -208,13 +232,13 @@ impl Part {
         rest.iter().map(pull).chain(sums).sum()
     }
 
-    /// Puts the first of `ranking` on the left, and tells how many functions changed sides.
-    fn assign(&self, ranking: &[(f32, u32)], left_size: usize, split: &mut Split) -> usize {
-        let mut moved = 0;
+    /// Puts the first of `ranking` on the left, and tells whether any function changed sides.
+    fn assign(&self, ranking: &[(f32, u32)], left_size: usize, split: &mut Split) -> bool {
+        let mut moved = false;
         for (rank, &(_, index)) in ranking.iter().enumerate() {
             let left = rank < left_size;
             if mem::replace(&mut split.is_left[index as usize], left) != left {
-                moved += 1;
+                moved = true;
                 for stage in self.stages_of(&self.functions[index as usize]) {
                     let size = &mut split.left_sizes[stage];
                     *size = if left { *size + 1 } else { *size - 1 };

@@ -45,7 +45,10 @@ def features(chance: random.Random, functions: int, runs: int) -> Traces:
     bodies = []
     for start in range(library, library + 200 * own, own):
         shared = [int(library * chance.random() ** 3) for _ in range(own)]
-        body = [(call, chance.choice([1, 1, 0.9, 0.3])) for call in [*range(start, start + own), *shared]]
+        body = [
+            (call, chance.choice([1, 1, 0.9, 0.3]))
+            for call in [*range(start, start + own), *shared]
+        ]
         bodies.append(chance.sample(body, len(body)))
     traces = []
     for _ in range(runs):

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from cases.instr import LLVM, converted, shape
 from harness import Bench, Case, Cases, same_files
+
+from cases.instr import LLVM, converted, shape
 
 
 def overlap(bench: Bench, inputs: Sequence[Path], *options: str) -> Case:

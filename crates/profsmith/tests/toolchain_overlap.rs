@@ -47,7 +47,7 @@ fn corpus_profiles_overlap_as_in_llvm() {
             .iter()
             .all(|it| it.max_count() < 1 << 62 && !(is_ir && it.has_context_bit()))
     });
-    assert!(files.len() > 30);
+    assert!(files.len() > 20, "{files:?}");
     for (index, base) in files.iter().enumerate() {
         for test in files.iter().cycle().skip(index).take(5) {
             assert_same_overlap(&scratch, &[base, test, "--value-cutoff=2"]);

@@ -17,6 +17,9 @@ pub const OUTSIDE: Site = Site::MAX;
 
 const PAGE_BITS: u32 = 12;
 const LONGEST_INSTRUCTION: u32 = 15;
+/// The bit in the mark of a direct jump, a call or a return, which no straight run of code passes.
+const ALWAYS_LEAVES: u128 = 0x40;
+const _: () = assert!((Flow::Jump as u128) << 4 == ALWAYS_LEAVES && (Flow::Return as u8) < 8);
 
 /// An instruction's flow above its length, or 0 where none starts.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -40,11 +43,6 @@ impl Mark {
 
     pub fn is(self, flow: Flow) -> bool {
         self.0 >> 4 == flow as u8
-    }
-
-    /// Whether it is a direct jump, a call or a return, which no straight run of code passes.
-    fn always_leaves(self) -> bool {
-        self.0 >= (Flow::Jump as u8) << 4
     }
 }
 
@@ -198,11 +196,18 @@ impl<'a> CodeMap<'a> {
     pub fn falls_through(&self, mut start: Site, end: Site) -> bool {
         while start < end {
             let Some(marks) = self.marks_from(start) else { return false };
-            let marks = &marks[..marks.len().min((end - start).min(256) as usize)];
-            if marks.iter().fold(false, |leaves, mark| leaves | mark.always_leaves()) {
+            let length = marks.len().min((end - start).min(16) as usize);
+            let mut window = [Mark::default(); 16];
+            match marks.first_chunk() {
+                Some(&whole) => window = whole,
+                None => window[..marks.len()].copy_from_slice(marks),
+            }
+            let leaving =
+                u128::from_le_bytes(window.map(|mark| mark.0)) & (u128::MAX / 0xff * ALWAYS_LEAVES);
+            if (leaving.trailing_zeros() as usize) < 8 * length {
                 return false;
             }
-            start += marks.len() as Site;
+            start += length as Site;
         }
         start == end
     }

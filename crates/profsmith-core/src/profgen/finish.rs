@@ -33,12 +33,6 @@ pub fn flat(profile: &mut Profile, options: &Options, report: &mut Report) {
         let cold = options.cold.count(&profile.compute_summary(false));
         profile.retain(|_, samples| samples.total >= cold);
     }
-    if options.mark_preinlined {
-        profile.properties.pre_inlined = true;
-        for (_, samples) in profile.iter_mut() {
-            samples.visit_mut(&mut |samples| samples.attributes |= Attributes::SHOULD_INLINE);
-        }
-    }
     conclude(profile, options, report);
 }
 
@@ -97,6 +91,12 @@ fn conclude(profile: &mut Profile, options: &Options, report: &mut Report) {
         samples.visit_mut(&mut |samples| samples.retain_inlinees(|callee| is_clear(&callee.name)));
         if [samples.total, samples.head, samples.max_count()].contains(&u64::MAX) {
             report.notices.push(Notice::overflow(u64::MAX).in_function(&context.name));
+        }
+    }
+    if options.mark_preinlined {
+        profile.properties.pre_inlined = true;
+        for (_, samples) in profile.iter_mut() {
+            samples.visit_mut(&mut |samples| samples.attributes |= Attributes::SHOULD_INLINE);
         }
     }
     report.density = density(profile, options.density_cutoff);

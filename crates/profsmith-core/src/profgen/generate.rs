@@ -90,6 +90,10 @@ impl<'a> Program<'a> {
             }
         }
         let missing: Vec<_> = self.debug.missing_units().collect();
+        if unknown == all && !counts.fits {
+            let cause = "the trace does not fit its code; is that of another build?";
+            return Err(Error::incompatible(cause).in_file(self.binary.path()));
+        }
         if unknown == all && all > 0 {
             let advice =
                 missing.first().map_or("build with -g, or name the debug file", |it| &it.message);

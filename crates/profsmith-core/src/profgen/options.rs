@@ -81,7 +81,7 @@ pub struct Options {
     pub nested: bool,
     /// Also add each nested context to its function's own profile.
     pub merged_base_profiles: bool,
-    /// In a flat profile, ask for every inlinee to be inlined again.
+    /// Ask for every inlinee to be inlined again.
     pub mark_preinlined: bool,
     /// The counts from which code is hot.
     pub hot: Threshold,

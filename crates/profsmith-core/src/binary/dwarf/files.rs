@@ -9,6 +9,7 @@ use object::{Object, ObjectSection};
 use super::{DebugInfo, DebugPaths, Slice, damaged};
 use crate::binary::Binary;
 use crate::input::Input;
+use crate::names::hex;
 use crate::{Error, Result};
 
 const SYSTEM_DEBUG_FOLDER: &str = "/usr/lib/debug";
@@ -50,7 +51,7 @@ fn debug_file_candidates(binary: &Binary<'_>) -> Vec<PathBuf> {
         candidates.push(path.with_file_name(".debug").join(link));
     }
     if let Some([first, rest @ ..]) = binary.build_id() {
-        let rest: String = rest.iter().map(|byte| format!("{byte:02x}")).collect();
+        let rest = hex(rest);
         candidates.push(format!("{SYSTEM_DEBUG_FOLDER}/.build-id/{first:02x}/{rest}.debug").into());
     }
     let bundle = path.with_added_extension("dSYM").join("Contents/Resources/DWARF");

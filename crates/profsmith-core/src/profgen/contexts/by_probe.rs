@@ -179,8 +179,8 @@ impl Counter<'_, '_> {
             push(site);
             if let Some(paths) = &mut self.tail_paths {
                 let tail_calls = match self.stack.get(depth + 1) {
-                    Some(&next) => paths.to_site(site, next),
-                    None => paths.to_function(site, leaf),
+                    Some(&next) => paths.towards_site(site, next),
+                    None => paths.towards_function(site, leaf),
                 };
                 tail_calls.iter().copied().for_each(&mut push);
             }

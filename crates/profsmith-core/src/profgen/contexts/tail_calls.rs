@@ -118,13 +118,13 @@ impl<'p> Paths<'p> {
         Self { calls, functions: HashMap::default(), known: HashMap::default() }
     }
 
-    pub fn to_site(&mut self, call: Site, site: Site) -> &[Site] {
+    pub fn towards_site(&mut self, call: Site, site: Site) -> &[Site] {
         let function =
             *self.functions.entry(site).or_insert_with(|| (self.calls.function_at)(site));
-        self.to_function(call, function)
+        self.towards_function(call, function)
     }
 
-    pub fn to_function(&mut self, call: Site, function: Option<usize>) -> &[Site] {
+    pub fn towards_function(&mut self, call: Site, function: Option<usize>) -> &[Site] {
         let Some(goal) = function.filter(|it| self.calls.tail_called.contains(it)) else {
             return &[];
         };

@@ -36,7 +36,7 @@ pub fn read(source: &mut dyn BufRead, matcher: &mut Matcher<'_, '_>) -> Result<V
             let mut build_id = Vec::new();
             let mapping = parse_mapping(line[at..].trim_ascii_end(), &mut build_id);
             let mapping = mapping.ok_or_else(|| garbled("an mmap event"))?;
-            loads.extend(matcher.load(&mapping).map(|load| (mapping.pid, load)));
+            loads.extend(matcher.load(&mapping, None).map(|load| (mapping.pid, load)));
         } else if let Some((_, sample)) = line.split_once_str("PERF_RECORD_SAMPLE(") {
             let (pid, code, data) =
                 parse_sample(sample).ok_or_else(|| garbled("`PID/TID: IP ... addr: ADDRESS`"))?;

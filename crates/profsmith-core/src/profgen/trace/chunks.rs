@@ -97,7 +97,7 @@ impl<'c, 'm, 'a> Chunker<'c, 'm, 'a> {
         let mapping = parse_mapping(event, &mut build_id).ok_or_else(|| {
             expected("an mmap event, `PID/TID: [ADDRESS(SIZE) @ OFFSET ...]: MODE PATH`", event)
         })?;
-        let load = self.matcher.load(&mapping);
+        let load = self.matcher.load(&mapping, self.matcher.options.pid);
         if let Some(loads) = self.loads.after(&mapping, load, self.matcher.program) {
             self.loads = loads.into();
         }

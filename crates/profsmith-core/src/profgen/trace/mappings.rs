@@ -6,6 +6,7 @@ use std::fmt::Write;
 use bstr::ByteSlice;
 
 use crate::binary::Format;
+use crate::names::hex;
 use crate::profgen::code_map::{OUTSIDE, Site};
 use crate::profgen::options::TraceOptions;
 use crate::profgen::program::Program;
@@ -66,8 +67,8 @@ impl<'m, 'a> Matcher<'m, 'a> {
         &self.names
     }
 
-    /// Where the mapping puts the binary's code, if it does.
-    pub fn load(&mut self, mapping: &Mapping<'_>) -> Option<Load> {
+    /// Where the mapping puts the binary's code, if it does, and in the process `only`.
+    pub fn load(&mut self, mapping: &Mapping<'_>, only: Option<i32>) -> Option<Load> {
         if self.options.list_mappings {
             self.listed.push((mapping.path.as_bstr().to_string(), mapping.address));
         }
@@ -81,7 +82,7 @@ impl<'m, 'a> Matcher<'m, 'a> {
         };
         let ids = mapping.build_id.zip(self.program.binary.build_id());
         let is_binary = ids.map_or(has_name, |(found, wanted)| same_build_id(found, wanted));
-        let is_chosen = is_kernel || self.options.pid.is_none_or(|pid| pid == mapping.pid);
+        let is_chosen = is_kernel || only.is_none_or(|pid| pid == mapping.pid);
         let bias = (is_binary && is_chosen).then(|| self.bias(mapping)).flatten();
         match bias {
             Some(_) => self.matched = true,
@@ -131,9 +132,11 @@ impl<'m, 'a> Matcher<'m, 'a> {
         }
         let mut text = mapping.path.as_bstr().to_string();
         if !is_binary && has_name {
-            text.push_str(" (another build, with id ");
-            mapping.build_id.into_iter().flatten().for_each(|byte| _ = write!(text, "{byte:02x}"));
-            text.push(')');
+            _ = write!(
+                text,
+                " (another build, with id {})",
+                hex(mapping.build_id.unwrap_or_default())
+            );
         } else if is_binary && !is_chosen {
             _ = write!(text, " (in process {})", mapping.pid);
         } else if is_binary {

@@ -3,6 +3,7 @@
 mod accesses;
 mod addresses;
 mod chunks;
+mod fit;
 mod hex;
 mod mappings;
 mod perf_data;
@@ -17,21 +18,18 @@ use std::path::Path;
 use std::sync::Mutex;
 use std::sync::mpsc::{self, TrySendError};
 
-use rayon::prelude::*;
-
 pub(super) use self::accesses::Access;
 use self::chunks::Chunker;
 use self::mappings::Matcher;
 use self::perf_data::Batcher;
 use self::perf_file::{MAGICS, PerfFile};
 use self::recorder::{Ledger, Recorder, Tallies, Tally};
-use super::code_map::{OUTSIDE, Site};
+use super::code_map::Site;
 use super::options::TraceOptions;
 use super::program::Program;
-use super::report::{Report, Usage, share};
+use super::report::{Report, Usage};
 use super::runs::{self, Counted};
 use super::trie::Paths;
-use crate::binary::code::Flow;
 use crate::input::{Input, decompressor};
 use crate::output::BUFFER_SIZE;
 use crate::sample::Context;
@@ -60,6 +58,8 @@ pub struct Counts {
     pub(super) named: Vec<(Context, Vec<Counted>)>,
     pub(super) vtables: Vec<Access>,
     pub(super) context_sensitive: bool,
+    /// Whether the traces agree with the instructions of the binary.
+    pub(super) fits: bool,
     pub(super) report: Report,
 }
 
@@ -111,7 +111,10 @@ impl<'r, 'a> TraceReader<'r, 'a> {
         self.traces += usize::from(kind != TraceKind::DataAccesses);
         self.report.mappings.append(&mut matcher.listed);
         if matches!(kind, TraceKind::Any | TraceKind::PerfData) {
-            self.judge(path, &before, &matcher);
+            match fit::judge(&before, &self.tallies(), &matcher) {
+                Ok(notice) => self.report.notices.extend(notice.map(|it| it.in_file(path))),
+                Err(miss) => self.misses.push(miss.in_file(path)),
+            }
         }
         Ok(())
     }
@@ -237,34 +240,6 @@ impl<'r, 'a> TraceReader<'r, 'a> {
         *lock(&self.ledger.tallies)
     }
 
-    /// Notes what is wrong with the trace that was just read.
-    fn judge(&mut self, path: &Path, before: &Tallies, matcher: &Matcher<'_, '_>) {
-        let now = self.tallies();
-        let gained = |tallies: &[Tally]| tallies.iter().any(|&it| now.get(it) > before.get(it));
-        let binary = self.program.binary.path().display();
-        let others = matcher.describe_others();
-        let touched =
-            gained(&[Tally::WithStack, Tally::WithoutStack, Tally::Branchless, Tally::Frameless]);
-        let cause = if gained(&[Tally::Unplaceable]) {
-            "its call stacks hold offsets into unnamed files; give perf.data itself, \
-             or run `perf script` with --hide-call-graph or with the field `dso`"
-                .to_owned()
-        } else if !matcher.matched && (!touched || self.program.is_kernel) {
-            format!("the trace never touches {binary}: {others}")
-        } else if !touched && gained(&[Tally::Outside]) {
-            format!("the trace never touches {binary}, though that is mapped: {others}")
-        } else if !touched {
-            "the trace has no samples".to_owned()
-        } else {
-            let message = format!(
-                "no mmap event matches {binary}, so it is taken to run at its linked address; {others}"
-            );
-            let notice = Notice::new(NoticeKind::Advice, message).in_file(path);
-            return self.report.notices.extend((!matcher.matched).then_some(notice));
-        };
-        self.misses.push(Error::incompatible(cause).in_file(path));
-    }
-
     /// The sum of the traces. It fails if none touches the binary.
     pub fn finish(self) -> Result<Counts> {
         let (tallies, mut report) = (self.tallies(), self.report);
@@ -285,7 +260,7 @@ impl<'r, 'a> TraceReader<'r, 'a> {
         let shards = self.ledger.runs.into_shards();
         let mut runs = Vec::with_capacity(shards.iter().map(|shard| shard.len()).sum());
         runs.extend(shards.into_iter().flatten());
-        check_runs(self.program, &runs, &tallies, &mut report);
+        let fits = fit::check(&self.program.code, &runs, &tallies, &mut report);
         if runs.is_empty() && self.unsymbolized.named.is_empty() && report.usage.branchless > 0 {
             runs = addresses::estimate_runs(self.program, &lock(&self.ledger.sites))?;
             report.usage.used = std::mem::take(&mut report.usage.branchless);
@@ -300,6 +275,7 @@ impl<'r, 'a> TraceReader<'r, 'a> {
             context_sensitive: tallies.get(Tally::WithStack) > 0 || self.unsymbolized.has_contexts,
             named: self.unsymbolized.named,
             vtables: self.vtables,
+            fits,
             report,
         })
     }
@@ -309,52 +285,4 @@ impl<'r, 'a> TraceReader<'r, 'a> {
 fn head(source: &mut dyn Read) -> io::Result<Vec<u8>> {
     let mut head = Vec::new();
     source.take(8).read_to_end(&mut head).map(|_| head)
-}
-
-/// Says how much of the trace does not fit the binary.
-fn check_runs(program: &Program<'_>, runs: &[Counted], tallies: &Tallies, report: &mut Report) {
-    let code = &program.code;
-    let is_branch = |site| {
-        let mark = code.mark(site);
-        !mark.exists() || !mark.is(Flow::Next)
-    };
-    let misfits: Vec<_> = runs
-        .par_iter()
-        .filter(|(run, _)| run.target != OUTSIDE && !is_branch(run.end))
-        .map(|&(run, count)| (run.end, count))
-        .collect();
-    let sum = |counts: &mut dyn Iterator<Item = u64>| counts.fold(0, u64::saturating_add);
-    let off = tallies.get(Tally::OffInstruction);
-    let all = sum(&mut runs.iter().map(|it| it.1).chain([report.usage.branchless]));
-    let bad = sum(&mut misfits.iter().map(|it| it.1).chain([off]));
-    let mut advise = |message| report.notices.push(Notice::new(NoticeKind::Dropped, message));
-    // Interrupts and skid explain a few.
-    if bad > all / 50 {
-        let share = share(bad, all.saturating_add(off));
-        advise(format!(
-            "{share} of the trace does not fit the binary's instructions; is it of another build?"
-        ));
-    }
-    let (broken, stacks) = (tallies.get(Tally::BrokenStack), tallies.get(Tally::WithStack));
-    if broken > 0 {
-        advise(format!(
-            "{broken} call stacks ({}) are cut at an address that follows no call; build with -fno-omit-frame-pointer",
-            share(broken, stacks)
-        ));
-    }
-    let impossible = tallies.get(Tally::Impossible);
-    if impossible > all / 100 {
-        advise(format!(
-            "{} of the stretches between two branches run backwards or past a jump, and are left out",
-            share(impossible, all)
-        ));
-    }
-    let mut sites: Vec<_> = misfits.into_iter().map(|it| it.0).collect();
-    sites.sort_unstable();
-    sites.dedup();
-    report.details.extend(sites.into_iter().map(|site| {
-        let message =
-            format!("a branch is recorded at {:#x}, where there is none", code.address(site));
-        Notice::new(NoticeKind::Advice, message)
-    }));
 }

@@ -275,16 +275,20 @@ impl<'b, 'm, 'a> Batcher<'b, 'm, 'a> {
             }
             kind::MMAP | kind::MMAP2 => {
                 let mapping = read_mapping(&record, &self.file.build_ids)?;
-                let Some(load) = self.matcher.load(&mapping) else { return Ok(false) };
+                // The chosen process may inherit the mapping of another.
+                let Some(load) = self.matcher.load(&mapping, None) else { return Ok(false) };
                 (mapping.pid, Change::Mapped(load))
             }
             kind::COMM if record.misc & IS_EXEC != 0 => {
                 (body.u32("a process")? as i32, Change::Replaced)
             }
-            kind::FORK => match (body.u32("a process")? as i32, body.u32("its parent")? as i32) {
-                (pid, parent) if pid != parent => (pid, Change::Forked { parent }),
-                _ => return Ok(false),
-            },
+            // perf marks the forks that it makes up for processes that were already running.
+            kind::FORK if record.misc & IS_EXEC == 0 => {
+                match (body.u32("a process")? as i32, body.u32("its parent")? as i32) {
+                    (pid, parent) if pid != parent => (pid, Change::Forked { parent }),
+                    _ => return Ok(false),
+                }
+            }
             _ => return Ok(false),
         };
         let event = self.file.events.of(&record)?;

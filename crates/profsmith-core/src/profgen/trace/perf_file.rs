@@ -160,9 +160,11 @@ impl<'s> PerfFile<'s> {
         let head = std::mem::take(&mut self.record);
         let head = self.reader(&head);
         let mut list = head.at(events, "the events")?.section(events_size, "the events")?;
+        let mut room = head;
         while !list.is_empty() {
             let attributes = list.section(event_size - 16, "an event")?;
             let (ids, ids_size) = (list.u64("an event's ids")?, list.u64("an event's ids")?);
+            room.bytes(ids_size, "the ids of all events")?;
             let ids = head.at(ids, "an event's ids")?.section(ids_size, "an event's ids")?;
             self.events.add(attributes, ids, self.big_endian)?;
         }

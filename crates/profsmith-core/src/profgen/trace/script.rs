@@ -83,8 +83,14 @@ impl Parser<'_, '_, '_> {
         if text.starts_with(b"0x") {
             return self.branches(text);
         }
+        if line.iter().all(u8::is_ascii_digit) {
+            return self.count(line);
+        }
         match hex::number(text) {
-            Some((address, [])) => self.address_or_count(line, address),
+            Some((address, [])) => self.push_pending(line[0] == b'\t', (address, None)),
+            Some((_, [digit, ..])) if digit.is_ascii_hexdigit() => {
+                Err(expected("an address of 64 bits", text))
+            }
             Some((_, rest @ [b' ', ..])) if rest.trim_ascii_start().starts_with(b"0x") => {
                 self.flush()?;
                 self.branches(rest.trim_ascii_start())
@@ -93,17 +99,13 @@ impl Parser<'_, '_, '_> {
         }
     }
 
-    fn address_or_count(&mut self, line: &[u8], address: u64) -> Result<()> {
-        if !line[0].is_ascii_whitespace()
-            && let Some(count) = parse_decimal(line)
-        {
-            self.flush()?;
-            if self.count.is_none() {
-                self.count = Some(count);
-                return Ok(());
-            }
+    fn count(&mut self, digits: &[u8]) -> Result<()> {
+        self.flush()?;
+        let count = parse_decimal(digits).ok_or_else(|| expected("a count of 64 bits", digits))?;
+        match self.count.replace(count) {
+            Some(_) => Err(expected("a sample after the count, indented as perf does", digits)),
+            None => Ok(()),
         }
-        self.push_pending(line[0] == b'\t', (address, None))
     }
 
     #[inline]

@@ -61,7 +61,7 @@ pub struct Args {
     /// Leave out cold functions or contexts
     #[arg(long)]
     trim_cold_profile: bool,
-    /// In a flat profile, ask for every inlinee to be inlined again
+    /// Ask for every inlinee to be inlined again
     #[arg(long)]
     mark_all_context_preinlined: bool,
     /// Write the counts by address, for --unsymbolized-profile

@@ -58,8 +58,24 @@ fn variant_order(a: &Inlinee, b: &Inlinee) -> Ordering {
     inlinee_order(a, b).then(Reverse(a.samples.checksum).cmp(&Reverse(b.samples.checksum)))
 }
 
+/// As a binary search. Profiles of one program have mostly the same items, so the first few are
+/// tried first.
+#[inline(always)]
+fn find_near_start<T>(items: &[T], order: impl Fn(&T) -> Ordering) -> Result<usize, usize> {
+    const TRIED_FIRST: usize = 16;
+    for (at, item) in items.iter().enumerate() {
+        match order(item) {
+            Ordering::Equal => return Ok(at),
+            Ordering::Greater => return Err(at),
+            Ordering::Less if at == TRIED_FIRST => return items.binary_search_by(order),
+            Ordering::Less => {}
+        }
+    }
+    Err(items.len())
+}
+
 /// Joins the sorted `theirs` into the sorted `ours`, calling `add` on the items that both have.
-#[inline]
+#[inline(always)]
 pub(super) fn join<T>(
     ours: &mut Vec<T>,
     theirs: Vec<T>,
@@ -76,14 +92,7 @@ pub(super) fn join<T>(
     let (mut next, known) = (0, ours.len());
     let mut first_gap = known;
     for item in theirs {
-        // Profiles of one program mostly have the same items, so the next is tried first.
-        let rest = &ours[next..known];
-        let found = match rest.first().map(|first| order(first, &item)) {
-            Some(Ordering::Equal) => Ok(0),
-            Some(Ordering::Less) => rest.binary_search_by(|ours| order(ours, &item)),
-            _ => Err(0),
-        };
-        match found {
+        match find_near_start(&ours[next..known], |ours| order(ours, &item)) {
             Ok(skipped) => {
                 add(&mut ours[next + skipped], item);
                 next += skipped + 1;
@@ -145,10 +154,9 @@ impl Adder {
         self.count(&mut ours.total, theirs.total);
         self.count(&mut ours.head, theirs.head);
         join(&mut ours.lines, theirs.lines, line_order, |a, b| self.count(&mut a.count, b.count));
-        for (ours, theirs) in [(&mut ours.calls, theirs.calls), (&mut ours.vtables, theirs.vtables)]
-        {
-            join(ours, theirs, target_order, |a, b| self.count(&mut a.count, b.count));
-        }
+        let mut add_target = |a: &mut Target, b: Target| self.count(&mut a.count, b.count);
+        join(&mut ours.calls, theirs.calls, target_order, &mut add_target);
+        join(&mut ours.vtables, theirs.vtables, target_order, add_target);
         let deferred = self.rule == Rule::Deferred;
         let order = |a: &_, b: &_| if deferred { variant_order(a, b) } else { inlinee_order(a, b) };
         join(&mut ours.inlinees, theirs.inlinees, order, |a, b| {
@@ -176,10 +184,9 @@ impl Adder {
         });
     }
 
-    /// Multiplies every count, and marks where the samples come from.
-    pub fn weigh(&mut self, samples: &mut Samples, weight: u64, origin: u32) {
+    /// Multiplies every count.
+    pub fn weigh(&mut self, samples: &mut Samples, weight: u64) {
         samples.visit_mut(&mut |samples| {
-            samples.origin = origin;
             let targets = samples.calls.iter_mut().chain(&mut samples.vtables);
             let lines = samples.lines.iter_mut().map(|line| &mut line.count);
             let counts = lines.chain(targets.map(|target| &mut target.count));
@@ -193,6 +200,13 @@ impl Adder {
     /// Puts what has happened since the last call down to a top-level function.
     #[inline]
     pub fn blame(&mut self, context: &Context) {
+        if self.overflowed || !self.conflicts.is_empty() {
+            self.add_notices(context);
+        }
+    }
+
+    #[cold]
+    fn add_notices(&mut self, context: &Context) {
         if mem::take(&mut self.overflowed) {
             self.notices.push((None, Notice::overflow(u64::MAX).in_function(context)));
         }

@@ -9,7 +9,7 @@ use super::Symbol;
 use crate::wire::text::push_decimal;
 
 /// A place in a function.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Location {
     /// The line's offset from the function's first line, or the number of a pseudo probe.
     pub line: u32,
@@ -31,6 +31,22 @@ impl Location {
             out.push(b'.');
             push_decimal(out, self.discriminator);
         }
+    }
+}
+
+impl Ord for Location {
+    /// By line and then discriminator, without a branch.
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        let key = |it: &Self| u64::from(it.line) << 32 | u64::from(it.discriminator);
+        key(self).cmp(&key(other))
+    }
+}
+
+impl PartialOrd for Location {
+    #[inline]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
     }
 }
 

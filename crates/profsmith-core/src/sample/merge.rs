@@ -88,15 +88,17 @@ impl Sum<'_> {
         let (mut profile, mut notices) = parse(bytes, &mut worker.symbols, self.inputs.len())?;
         let kind = (!profile.is_empty()).then(|| (index, profile.properties, profile.is_hashed()));
         let mut adder = Adder::new(Rule::Deferred);
-        let marks_origin = profile.properties.probe_based && index != 0;
-        if input.weight() != 1 || marks_origin {
+        if input.weight() != 1 {
             for (context, samples) in profile.iter_mut() {
-                adder.weigh(samples, input.weight(), index as u32);
+                adder.weigh(samples, input.weight());
                 adder.blame(context);
             }
         }
         if self.inputs.len() > 1 {
-            for (context, samples) in profile.functions.drain(..) {
+            for (context, mut samples) in profile.functions.drain(..) {
+                if profile.properties.probe_based {
+                    samples.visit_mut(&mut |samples| samples.origin = index as u32);
+                }
                 let hash = self.hasher.hash_one((&context, samples.checksum));
                 add_record(&mut worker.records, (hash, context, samples), &mut adder);
             }
@@ -143,7 +145,7 @@ impl Sum<'_> {
             profile.properties.context_sensitive = first.context_sensitive;
         }
         let mut records: Vec<_> = self.functions.into_shards().into_iter().flatten().collect();
-        records.sort_by_key(|(.., samples)| Reverse(samples.checksum));
+        records.sort_by_cached_key(|(.., samples)| Reverse(samples.checksum));
         let mut adder = Adder::new(Rule::Deferred);
         profile.functions.reserve(records.len());
         for (_, context, samples) in records {

@@ -52,7 +52,7 @@ fn split(text: &[u8], size: usize) -> Vec<(usize, usize)> {
 }
 
 /// The number that `text` starts with, and what follows it.
-#[inline]
+#[inline(always)]
 fn leading_number(text: &[u8]) -> Option<(u64, &[u8])> {
     const DIGITS_THAT_ALWAYS_FIT: usize = 19;
     let (mut value, mut length) = (0u64, 0);
@@ -69,7 +69,7 @@ fn leading_number(text: &[u8]) -> Option<(u64, &[u8])> {
 }
 
 /// The `LINE[.DISCRIMINATOR]` that `text` starts with, and what follows it.
-#[inline]
+#[inline(always)]
 fn leading_location(text: &[u8]) -> Option<(Location, &[u8])> {
     let (line, rest) = leading_number(text)?;
     let (discriminator, rest) = match rest {
@@ -228,7 +228,11 @@ impl<'a> Parser<'a> {
 
     /// Moves the innermost open samples out.
     fn take_samples(&mut self) -> Samples {
+        #[inline(always)]
         fn moved<T>(items: &mut Vec<T>) -> Vec<T> {
+            if items.is_empty() {
+                return Vec::new();
+            }
             let mut exact = Vec::with_capacity(items.len());
             exact.append(items);
             exact
@@ -266,7 +270,7 @@ impl<'a> Parser<'a> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn parse_targets(
     mut list: &[u8],
     location: Location,

@@ -214,8 +214,12 @@ impl<'a> Plan<'a> {
         );
         keep(&mut !self.symbol_list.is_empty(), flags, 0, "the symbol list");
         properties.pre_inlined &= release >= since::NESTED_METADATA;
-        let first = if flags { since::SPLIT_LAYOUT } else { since::FLAT_MARK };
-        self.options.split_layout &= release >= first;
+        let first = if rich && !flags { since::FLAT_MARK } else { since::SPLIT_LAYOUT };
+        if self.options.split_layout && release < first {
+            self.options.split_layout = false;
+            let message = format!("LLVM {release} has no split layout in this format");
+            notices.push(Notice::new(NoticeKind::Advice, message));
+        }
         if hashed && !flags {
             let message = "the names are MD5 hashes, which a compiler reads only from --extbinary";
             notices.push(Notice::new(NoticeKind::Advice, message));

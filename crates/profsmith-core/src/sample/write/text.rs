@@ -72,9 +72,6 @@ impl Style {
         push_count(out, samples.head);
         out.push(b'\n');
         self.push_body(out, samples, 1);
-        if self.mark_flat && samples.inlinees.is_empty() {
-            out.extend_from_slice(b" !Flat\n");
-        }
     }
 
     fn push_body(&self, out: &mut Vec<u8>, samples: &Samples, indent: usize) {
@@ -116,6 +113,10 @@ impl Style {
         if indent == 1 || self.nested_metadata {
             if self.checksums {
                 push_metadata(out, indent, b"!CFGChecksum: ", samples.checksum);
+            }
+            // LLVM's reader forgets the attributes at any further line of metadata.
+            if self.mark_flat && indent == 1 && samples.inlinees.is_empty() {
+                out.extend_from_slice(b" !Flat\n");
             }
             if self.attributes && samples.attributes.0 != 0 {
                 push_metadata(out, indent, b"!Attributes: ", samples.attributes.0.into());

@@ -100,6 +100,10 @@ pub(super) fn join<T>(
             Err(skipped) => {
                 next += skipped;
                 first_gap = first_gap.min(next);
+                if ours.len() == ours.capacity() {
+                    // Doubling would leave a third of a large sum empty.
+                    ours.reserve_exact(ours.len() / 8 + 1);
+                }
                 ours.push(item);
             }
         }

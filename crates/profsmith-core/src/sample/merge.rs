@@ -27,8 +27,8 @@ use crate::{Notice, Result};
 pub fn merge(job: Job<'_>) -> Result<Merged<Profile>, MergeError> {
     let sum = Sum { inputs: job.inputs, ..Sum::default() };
     let add = |worker: &mut Worker, index, bytes: &[u8]| sum.add(index, bytes, worker);
-    let (mut workers, mut notices) = job.fold(&[Kind::Sample], Worker::default, add)?;
-    workers.par_iter_mut().for_each(|worker| sum.flush(worker));
+    let (workers, mut notices) = job.fold(&[Kind::Sample], Worker::default, add)?;
+    workers.into_par_iter().for_each(|mut worker| sum.flush(&mut worker));
     let (profile, mut more) = sum.finish()?;
     more.sort();
     more.dedup();
@@ -118,7 +118,7 @@ impl Sum<'_> {
 
     fn flush(&self, worker: &mut Worker) {
         let mut adder = Adder::new(Rule::Deferred);
-        for record in worker.records.drain() {
+        for record in std::mem::take(&mut worker.records) {
             add_record(&mut self.functions.lock(record.0), record, &mut adder);
         }
         worker.bytes_held = 0;
@@ -144,7 +144,9 @@ impl Sum<'_> {
             profile.properties.probe_based = first.probe_based;
             profile.properties.context_sensitive = first.context_sensitive;
         }
-        let mut records: Vec<_> = self.functions.into_shards().into_iter().flatten().collect();
+        let shards = self.functions.into_shards();
+        let mut records = Vec::with_capacity(shards.iter().map(HashTable::len).sum());
+        records.extend(shards.into_iter().flatten());
         records.sort_by_cached_key(|(.., samples)| Reverse(samples.checksum));
         let mut adder = Adder::new(Rule::Deferred);
         profile.functions.reserve(records.len());

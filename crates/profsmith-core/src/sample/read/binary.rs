@@ -223,6 +223,8 @@ impl Tables {
     ) -> Result<()> {
         for _ in 0..reader.uleb("number of targets")? {
             let name = self.read_name(reader)?.clone();
+            // Most inlinees make one call or none.
+            targets.reserve_exact(usize::from(targets.is_empty()));
             targets.push(Target { location, name, count: reader.uleb("samples of a target")? });
         }
         Ok(())

@@ -218,6 +218,12 @@ fn unknown_sections_are_skipped_and_reported() {
     dir.write("newer", file);
     let merged = run(&dir, "merge --text newer").warns(&["newer", "unknown type 77"]);
     assert_eq!(merged.text(), content(&dir, "line.txt"));
+
+    let mut file = run(&dir, "merge line.txt --prof-sym-list=flow.txt").is_quiet().stdout;
+    let own_flags_of_symbol_list = 10 + 8 + 5 * 32 + 12;
+    file[own_flags_of_symbol_list] = 1;
+    dir.write("newer", file);
+    run(&dir, "merge newer").warns(&["unknown flags 0x100000000"]);
 }
 
 #[test]

@@ -60,7 +60,7 @@ fn variant_order(a: &Inlinee, b: &Inlinee) -> Ordering {
 
 /// As a binary search. Profiles of one program have mostly the same items, so the first few are
 /// tried first.
-#[inline(always)]
+#[inline]
 fn find_near_start<T>(items: &[T], order: impl Fn(&T) -> Ordering) -> Result<usize, usize> {
     const TRIED_FIRST: usize = 16;
     for (at, item) in items.iter().enumerate() {
@@ -74,8 +74,15 @@ fn find_near_start<T>(items: &[T], order: impl Fn(&T) -> Ordering) -> Result<usi
     Err(items.len())
 }
 
+/// Doubling would leave a third of a large sum empty.
+fn make_room<T>(items: &mut Vec<T>) {
+    if items.len() == items.capacity() {
+        items.reserve_exact(items.len() / 8 + 1);
+    }
+}
+
 /// Joins the sorted `theirs` into the sorted `ours`, calling `add` on the items that both have.
-#[inline(always)]
+#[inline]
 pub(super) fn join<T>(
     ours: &mut Vec<T>,
     theirs: Vec<T>,
@@ -100,10 +107,7 @@ pub(super) fn join<T>(
             Err(skipped) => {
                 next += skipped;
                 first_gap = first_gap.min(next);
-                if ours.len() == ours.capacity() {
-                    // Doubling would leave a third of a large sum empty.
-                    ours.reserve_exact(ours.len() / 8 + 1);
-                }
+                make_room(ours);
                 ours.push(item);
             }
         }
@@ -143,13 +147,29 @@ impl Adder {
     /// Adds two records of the function `name`. Of two different checksums the larger stays.
     pub fn add(&mut self, name: &Symbol, ours: &mut Samples, mut theirs: Samples) {
         if ours.checksum != theirs.checksum && ours.checksum != 0 && theirs.checksum != 0 {
-            if ours.checksum < theirs.checksum {
-                mem::swap(ours, &mut theirs);
-            }
-            let Samples { origin, total, checksum: dropped, .. } = theirs;
-            let (name, kept) = (name.clone(), ours.checksum);
-            return self.conflicts.push(Conflict { name, origin, total, dropped, kept });
+            return self.keep_larger_checksum(name, ours, &mut theirs);
         }
+        self.add_body(ours, &mut theirs);
+        let deferred = self.rule == Rule::Deferred;
+        let order = |a: &_, b: &_| if deferred { variant_order(a, b) } else { inlinee_order(a, b) };
+        join(&mut ours.inlinees, theirs.inlinees, order, |a, b| {
+            self.add(&a.name, &mut a.samples, b.samples);
+        });
+    }
+
+    #[cold]
+    fn keep_larger_checksum(&mut self, name: &Symbol, ours: &mut Samples, theirs: &mut Samples) {
+        if ours.checksum < theirs.checksum {
+            mem::swap(ours, theirs);
+        }
+        let Samples { origin, total, checksum: dropped, .. } = *theirs;
+        let (name, kept) = (name.clone(), ours.checksum);
+        self.conflicts.push(Conflict { name, origin, total, dropped, kept });
+    }
+
+    /// Adds all but the inlinees.
+    #[inline]
+    fn add_body(&mut self, ours: &mut Samples, theirs: &mut Samples) {
         ours.checksum |= theirs.checksum;
         ours.origin = ours.origin.min(theirs.origin);
         if self.rule != Rule::Receiver {
@@ -157,15 +177,12 @@ impl Adder {
         }
         self.count(&mut ours.total, theirs.total);
         self.count(&mut ours.head, theirs.head);
-        join(&mut ours.lines, theirs.lines, line_order, |a, b| self.count(&mut a.count, b.count));
-        let mut add_target = |a: &mut Target, b: Target| self.count(&mut a.count, b.count);
-        join(&mut ours.calls, theirs.calls, target_order, &mut add_target);
-        join(&mut ours.vtables, theirs.vtables, target_order, add_target);
-        let deferred = self.rule == Rule::Deferred;
-        let order = |a: &_, b: &_| if deferred { variant_order(a, b) } else { inlinee_order(a, b) };
-        join(&mut ours.inlinees, theirs.inlinees, order, |a, b| {
-            self.add(&a.name, &mut a.samples, b.samples);
+        join(&mut ours.lines, mem::take(&mut theirs.lines), line_order, |a, b| {
+            self.count(&mut a.count, b.count)
         });
+        let mut add_target = |a: &mut Target, b: Target| self.count(&mut a.count, b.count);
+        join(&mut ours.calls, mem::take(&mut theirs.calls), target_order, &mut add_target);
+        join(&mut ours.vtables, mem::take(&mut theirs.vtables), target_order, add_target);
     }
 
     /// Sorts the lists of `samples`, not those of its inlinees, and adds up duplicates.

@@ -61,6 +61,8 @@ pub use self::transform::ColdContexts;
 pub use self::write::{Compression, Encoded, Format, WriteOptions};
 
 /// How deep inlined callees may nest. Whoever builds a profile must keep to this too.
+///
+/// Every recursion stays within a thread's default stack at this depth, even unoptimised.
 pub const MAX_DEPTH: usize = 1000;
 
 /// The largest line offset or probe number that LLVM reads.

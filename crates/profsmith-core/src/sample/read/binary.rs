@@ -181,26 +181,36 @@ impl Tables {
         if depth > MAX_DEPTH {
             return Err(too_deep().at_offset(reader.offset()));
         }
-        samples.total = reader.uleb("total samples")?;
-        self.read_lines(reader, samples)?;
-        let inlinees = read_length(reader, 6, "inlined calls")?;
-        samples.inlinees.reserve_exact(inlinees.min(MAX_RESERVED));
-        for at in 0..inlinees {
-            let (location, name) = (read_location(reader)?, self.read_name(reader)?.clone());
-            samples.inlinees.push(Inlinee { location, name, samples: Samples::default() });
+        for at in 0..self.read_body(reader, samples)? {
+            self.start_inlinee(reader, samples)?;
             self.read_samples(reader, &mut samples.inlinees[at].samples, depth + 1, adder)?;
         }
         if self.has_vtables {
-            for _ in 0..read_length(reader, 3, "virtual calls")? {
-                let location = read_location(reader)?;
-                self.read_targets(reader, location, &mut samples.vtables)?;
-            }
+            self.read_vtables(reader, samples)?;
         }
         adder.tidy(samples);
         Ok(())
     }
 
-    fn read_lines(&self, reader: &mut Reader<'_>, samples: &mut Samples) -> Result<()> {
+    #[inline]
+    fn start_inlinee(&self, reader: &mut Reader<'_>, caller: &mut Samples) -> Result<()> {
+        let (location, name) = (read_location(reader)?, self.read_name(reader)?.clone());
+        caller.inlinees.push(Inlinee { location, name, samples: Samples::default() });
+        Ok(())
+    }
+
+    fn read_vtables(&self, reader: &mut Reader<'_>, samples: &mut Samples) -> Result<()> {
+        for _ in 0..read_length(reader, 3, "virtual calls")? {
+            let location = read_location(reader)?;
+            self.read_targets(reader, location, &mut samples.vtables)?;
+        }
+        Ok(())
+    }
+
+    /// Reads what comes before the inlinees, and gives their number.
+    #[inline]
+    fn read_body(&self, reader: &mut Reader<'_>, samples: &mut Samples) -> Result<usize> {
+        samples.total = reader.uleb("total samples")?;
         let lines = read_length(reader, 4, "sampled lines")?;
         samples.lines.reserve_exact(lines);
         for _ in 0..lines {
@@ -211,7 +221,9 @@ impl Tables {
             samples.lines.push(Line { location, count: reader.uleb("samples of a line")? });
             self.read_targets(reader, location, &mut samples.calls)?;
         }
-        Ok(())
+        let inlinees = read_length(reader, 6, "inlined calls")?;
+        samples.inlinees.reserve_exact(inlinees.min(MAX_RESERVED));
+        Ok(inlinees)
     }
 
     #[inline(always)]

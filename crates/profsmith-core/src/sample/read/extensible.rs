@@ -75,11 +75,17 @@ struct Parser<'a, 'b> {
 
 impl Parser<'_, '_> {
     fn stored_section(&mut self, section: &Section, mut stored: Reader<'_>) -> Result<()> {
-        let known = matches!(section.kind, kind::SUMMARY..=kind::CONTEXTS | kind::FUNCTIONS);
-        if !known {
-            let Section { kind, size, offset, .. } = section;
+        let Section { kind, size, offset, flags } = *section;
+        let unknown = match kind {
+            // A flag from a later release may stand for another encoding.
+            kind::OFFSETS if flags >> 32 > flag::ORDERED >> 32 => return Ok(()),
+            kind::SYMBOL_LIST if flags >> 32 != 0 => Some(format!("flags {flags:#x}")),
+            kind::SUMMARY..=kind::CONTEXTS | kind::FUNCTIONS => None,
+            _ => Some(format!("type {kind}")),
+        };
+        if let Some(what) = unknown {
             let message =
-                format!("offset {offset}: skipped a section of unknown type {kind} ({size} bytes)");
+                format!("offset {offset}: skipped a section of unknown {what} ({size} bytes)");
             self.reading.notices.push(Notice::new(NoticeKind::Dropped, message));
             return Ok(());
         }

@@ -87,7 +87,8 @@ enum Pass {
     Pass1 = 14,
     Pass2 = 20,
     Pass3 = 26,
-    PassLast = 32,
+    #[value(name = "PassLast")]
+    Last = 32,
 }
 
 fn advice(message: String) -> Notice {

@@ -164,11 +164,10 @@ fn text_may_be_written_by_hand() {
         "\n  !{!\"ProfileFormat\", !\"InstrProf\"}, ; why }\n  !3,!4 , !5, !6, !7, !8, !11 ";
     let noise = "!99 = distinct !{null, ptr @f, [2 x i32] [i32 1, i32 2], !DIFile(filename: \"},\"), i1 true}\n";
     let module = with_fields(inline) + noise;
-    for saved in
-        [format!("\u{feff}{module}"), module.replace('\n', " \r\n"), module.replace('\n', "\r")]
-    {
+    for saved in [format!("\u{feff}{module}"), module.replace('\n', " \r\n")] {
         assert_eq!(summary_of_text(&saved, "text").text(), expected);
     }
+    summary_of_text(&module.replace('\n', "\r"), "text").fails(&["carriage return"]);
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! Choosing between candidates, by the call graph and then by the hashes of their blocks.
 
+use std::ops::RangeInclusive;
+
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
@@ -7,6 +9,7 @@ use super::has_hash;
 use super::names::NameKeys;
 use super::steps::Pairing;
 use crate::bolt::program::BlockHash;
+use crate::bolt::sum;
 
 /// A larger group of functions with one name or hash is searched only through the call graph.
 const MAX_GROUP: usize = 64;
@@ -14,6 +17,9 @@ const MAX_GROUP: usize = 64;
 /// How many callers, the heaviest first, and how many of their callees are looked at.
 const MAX_CALLERS: usize = 16;
 const MAX_CALLEES: usize = 1024;
+
+/// How many places a function may move among its neighbours in the binary.
+const MAX_DRIFT: usize = 16;
 
 /// Shares of a function's blocks, in thousandths, that must reappear in a changed one.
 const ALIKE_WITH_NAME: u32 = 400;
@@ -28,16 +34,21 @@ pub enum Standard {
     Neighbour,
     /// It shares the name.
     Name,
+    /// It is at the call site and has the hash, though it is paired: two copies have become one.
+    Merged,
 }
 
 /// Fields in order of weight.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct Score {
     has_full_name: bool,
-    is_at_call_site: bool,
+    /// The calls that unchanged callers made where they now call it.
+    calls_at_sites: u64,
     has_stem: bool,
     has_hash: bool,
     shared_neighbours: usize,
+    /// It lies between what the old function's neighbours in the binary have become.
+    is_in_place: bool,
     /// The share of blocks whose strict hash is found, and whose loose one is.
     likeness: [u32; 2],
     has_local_number: bool,
@@ -132,10 +143,15 @@ impl Evidence {
         for (old, best) in choices {
             match best[..] {
                 [] => {}
-                [(new, score)] if claims[&new] == (score, 1) => pairs.push((old, new)),
+                [(new, score)] if claims[&new] == (score, 1) || standard == Standard::Merged => {
+                    pairs.push((old, new))
+                }
                 [(new, score)] if claims[&new].0 > score => {}
                 _ => tied.push(old),
             }
+        }
+        if standard == Standard::Neighbour {
+            self.defer_callees(pairing, &mut pairs);
         }
         if standard == Standard::Name {
             let has_free = |group: &[usize]| {
@@ -148,6 +164,22 @@ impl Evidence {
             tied.extend(pairing.open.iter().filter(is_crowded).map(|&(old, _)| old));
         }
         (pairs, tied)
+    }
+
+    /// Once a caller is paired, its call sites tell more about its callees than is known now.
+    fn defer_callees(&self, pairing: &Pairing<'_>, pairs: &mut Vec<(usize, usize)>) {
+        let may_be_unchanged = |old: usize| {
+            let mut same_code = self.by_hash.get(&pairing.olds[old].hash).into_iter().flatten();
+            pairing.targets[old].is_none() && same_code.any(|&new| !pairing.is_taken[new])
+        };
+        let can_wait = |old: usize| {
+            self.callers[&old]
+                .iter()
+                .any(|caller| caller.function != old && may_be_unchanged(caller.function))
+        };
+        if !pairs.iter().all(|&(old, _)| can_wait(old)) {
+            pairs.retain(|&(old, _)| !can_wait(old));
+        }
     }
 }
 
@@ -172,15 +204,30 @@ impl Case<'_> {
     }
 
     /// What unchanged callers now call where they called the old function.
-    fn at_call_sites(&self) -> Vec<usize> {
+    fn at_call_sites(&self) -> Vec<(usize, u64)> {
         let Pairing { olds, program, .. } = self.pairing;
         let unchanged =
             self.callers().filter(|(caller, new)| has_hash(&olds[caller.function], program, *new));
         let callees = unchanged.filter_map(|(caller, new)| {
             let graph = program.graph(new)?;
-            Some(graph.site_at(graph.numbered(caller.block)?, caller.offset)?.callee?.0 as usize)
+            let site = graph.site_at(graph.numbered(caller.block)?, caller.offset)?;
+            Some((site.callee?.0 as usize, caller.count.max(1)))
         });
         callees.collect()
+    }
+
+    /// The new functions around the images of the closest paired ones before and after the old.
+    fn place(&self) -> Option<RangeInclusive<usize>> {
+        let before =
+            (0..self.old).rev().take(MAX_DRIFT).find_map(|old| Some((old, self.image(old)?)))?;
+        let after = (self.old + 1..self.pairing.olds.len())
+            .take(MAX_DRIFT)
+            .find_map(|old| Some((old, self.image(old)?)))?;
+        let old_span =
+            self.pairing.olds[after.0].id.abs_diff(self.pairing.olds[before.0].id) as usize;
+        let (first, last) = (before.1.min(after.1), before.1.max(after.1));
+        (last - first <= 2 * old_span + MAX_DRIFT)
+            .then(|| first.saturating_sub(MAX_DRIFT)..=last + MAX_DRIFT)
     }
 
     /// The candidates with the best score.
@@ -188,15 +235,15 @@ impl Case<'_> {
         let Pairing { olds, program, is_taken, .. } = self.pairing;
         let namesakes = &self.evidence.by_stem[&self.keys.stem];
         let at_call_sites = self.at_call_sites();
-        let mut candidates = at_call_sites.clone();
-        if standard != Standard::CallSite {
+        let mut candidates: Vec<_> = at_call_sites.iter().map(|&(new, _)| new).collect();
+        if matches!(standard, Standard::Neighbour | Standard::Name) {
             let groups = [namesakes, &self.evidence.by_hash[&olds[self.old].hash]];
             candidates
                 .extend(groups.into_iter().filter(|group| group.len() <= MAX_GROUP).flatten());
             let callees = self.callers().flat_map(|(_, new)| program.references(new));
             candidates.extend(callees.take(MAX_CALLEES).map(|&new| new as usize));
         }
-        candidates.retain(|&new| !is_taken[new]);
+        candidates.retain(|&new| !is_taken[new] || standard == Standard::Merged);
         candidates.sort_unstable();
         candidates.dedup();
         let has_namesake = namesakes.iter().any(|&new| !is_taken[new]);
@@ -207,6 +254,7 @@ impl Case<'_> {
             Standard::CallSite => true,
             Standard::Neighbour => score.shared_neighbours > 0,
             Standard::Name => score.has_stem,
+            Standard::Merged => score.has_stem && score.has_hash,
         });
         keep_best(&mut scored);
         for (new, score) in &mut scored {
@@ -214,7 +262,7 @@ impl Case<'_> {
         }
         scored.retain(|(_, score)| {
             let is_certain = score.has_hash
-                || score.is_at_call_site
+                || score.calls_at_sites > 0
                 || score.has_stem && (namesakes.len() == 1 || score.has_local_number);
             is_certain
                 || score.likeness[1]
@@ -224,20 +272,23 @@ impl Case<'_> {
         scored
     }
 
-    fn score(&self, new: usize, at_call_sites: &[usize]) -> Score {
+    fn score(&self, new: usize, at_call_sites: &[(usize, u64)]) -> Score {
         let Pairing { olds, program, new_keys, .. } = self.pairing;
-        let refers =
-            |from: usize, to: usize| program.references(from).binary_search(&(to as u32)).is_ok();
+
         let callees =
             self.evidence.callees[&self.old].iter().filter_map(|&callee| self.image(callee));
-        let callers = self.callers().filter(|&(_, caller)| refers(caller, new));
+        let callers = self.callers().filter(|&(_, caller)| program.refers(caller, new));
         Score {
             has_full_name: new_keys[new].iter().any(|keys| keys.private == self.keys.private),
-            is_at_call_site: at_call_sites.contains(&new),
+            calls_at_sites: sum(at_call_sites
+                .iter()
+                .filter(|site| site.0 == new)
+                .map(|site| site.1)),
+            is_in_place: self.place().is_some_and(|place| place.contains(&new)),
             has_stem: new_keys[new].iter().any(|keys| keys.stem == self.keys.stem),
             has_hash: has_hash(&olds[self.old], program, new),
             shared_neighbours: callers.count()
-                + callees.filter(|&callee| refers(new, callee)).count(),
+                + callees.filter(|&callee| program.refers(new, callee)).count(),
             likeness: [0; 2],
             has_local_number: program.functions()[new]
                 .names

@@ -102,7 +102,8 @@ impl Pairing<'_> {
         let evidence = Evidence::new(self);
         let mut ambiguous = HashSet::default();
         for _ in 0..MAX_ROUNDS {
-            let standards = [Standard::CallSite, Standard::Neighbour, Standard::Name];
+            let standards =
+                [Standard::CallSite, Standard::Neighbour, Standard::Name, Standard::Merged];
             let found = standards.into_iter().find_map(|standard| {
                 let (pairs, tied) = evidence.weigh(self, standard);
                 ambiguous.extend(tied);

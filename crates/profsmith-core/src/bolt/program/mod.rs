@@ -156,6 +156,10 @@ impl<'a> Program<'a> {
         self.survey.references.get(function).map_or(&[], |references| references)
     }
 
+    pub(super) fn refers(&self, from: usize, to: usize) -> bool {
+        self.references(from).binary_search(&(to as u32)).is_ok()
+    }
+
     /// The function's hash, unless its code cannot be understood.
     pub(super) fn fingerprint(&self, function: usize) -> Option<&Fingerprint> {
         let compute = || {

@@ -13,14 +13,14 @@ use crate::bolt::yaml::{Call, Successor};
 /// A larger function keeps the counts of its paired blocks, without inference.
 const MAX_BLOCKS: usize = 100_000;
 
-/// A count that was measured is likelier to be too low than too high, since new paths can join it.
-const BLOCK: Belief = Belief { count: 0, raise: 600, lower: 1200 };
-const EDGE: Belief = Belief { count: 0, raise: 300, lower: 600 };
+/// A block that is paired is surer than an edge, which a change next to it can reroute.
+const BLOCK: Belief = Belief { count: 0, raise: 12, lower: 12 };
+const EDGE: Belief = Belief { count: 0, raise: 6, lower: 6 };
 /// Callers say how often the function is entered, whatever its code.
 const ENTRY: Belief = Belief { count: 0, raise: 100_000, lower: 100_000 };
 /// Without a count, flow takes the shortest way, and ends in a trap only if it must.
-const UNKNOWN: Belief = Belief { count: 0, raise: 1, lower: 0 };
-const ABNORMAL_EXIT: Belief = Belief { count: 0, raise: 3000, lower: 0 };
+const UNKNOWN: Belief = Belief { count: 0, raise: 2, lower: 0 };
+const ABNORMAL_EXIT: Belief = Belief { count: 0, raise: 300, lower: 0 };
 
 pub struct Inference<'a> {
     pub graph: &'a Graph,

@@ -1,5 +1,6 @@
 //! Carrying a profile's counts over to the functions that they were matched with.
 
+mod callees;
 mod flow;
 mod infer;
 mod pairs;
@@ -8,11 +9,13 @@ mod pool;
 use foldhash::HashMap;
 use rayon::prelude::*;
 
+use self::callees::Callees;
 use self::infer::Inference;
+use self::pool::Pool;
 use super::counts::{Counts, id_of};
 use super::matching::{Fit, Matching, Outcome};
-use super::program::{Graph, Program, RELEASES, Site};
-use super::yaml::{self, Call, HashFunction, join_calls};
+use super::program::{Graph, RELEASES};
+use super::yaml::{self, HashFunction, join_calls};
 use crate::merge::Merged;
 use crate::{Error, Llvm, Result};
 
@@ -22,38 +25,12 @@ const XXH3_SINCE: u8 = 18;
 const EXTERN_SINCE: u8 = 21;
 const PROBES_SINCE: u8 = 22;
 
-/// What the callees of the profile have become.
-struct Callees<'a> {
-    program: &'a Program<'a>,
-    by_id: HashMap<u32, (usize, Fit)>,
-}
-
-impl Callees<'_> {
-    fn function(&self, id: u32) -> Option<usize> {
-        self.by_id.get(&id).map(|&(function, _)| function)
-    }
-
-    fn renumber(&self, call: &Call) -> Call {
-        let (callee, entry) = match self.by_id.get(&call.callee) {
-            Some(&(function, fit)) => {
-                (id_of(function), if fit == Fit::Stale { 0 } else { call.entry })
-            }
-            None => (0, 0),
-        };
-        Call { callee, entry, ..*call }
-    }
-
-    /// An old call as one from `site`, whose code knows its callee best.
-    fn redirect(&self, site: &Site, call: &Call) -> Call {
-        let (callee, entry) = match site.callee {
-            Some((function, at)) => {
-                (id_of(function as usize), self.program.entry_number(function as usize, at.into()))
-            }
-            None if site.is_indirect => return Call { offset: site.offset, ..self.renumber(call) },
-            None => (0, 0),
-        };
-        Call { offset: site.offset, callee, entry, ..*call }
-    }
+/// An old function on its way to a new one.
+struct Move<'a> {
+    old: &'a yaml::Function,
+    index: usize,
+    /// For a changed function: its old blocks, and the new block of each.
+    pairs: Option<(Pool<'a>, Vec<Option<usize>>)>,
 }
 
 /// `count * numerator / denominator`, rounded down.
@@ -62,7 +39,7 @@ fn scale(count: u64, numerator: u64, denominator: u64) -> u64 {
     product.checked_div(denominator.into()).map_or(0, |share| share.try_into().unwrap_or(u64::MAX))
 }
 
-impl Matching<'_> {
+impl<'a> Matching<'a> {
     /// A profile of the binary, which that release of llvm-bolt takes as fresh.
     pub fn retarget(&self, target: Llvm) -> Result<Merged<yaml::Profile>> {
         let (profile, program) = (self.profile, self.program);
@@ -76,25 +53,24 @@ impl Matching<'_> {
                 "this profile can be written for LLVM {oldest} or later"
             )));
         }
-        let matched =
-            profile.functions.iter().zip(self.outcomes()).filter_map(
-                |(old, outcome)| match *outcome {
-                    Outcome::Matched { function, fit, .. } => Some((old, function, fit)),
-                    _ => None,
-                },
-            );
-        let mut matched: Vec<_> = matched.collect();
-        matched.sort_by_key(|&(_, function, _)| function);
-        let by_id = matched
-            .iter()
-            .filter(|(old, ..)| old.id != 0)
-            .map(|&(old, function, fit)| (old.id, (function, fit)));
-        let callees = Callees { program, by_id: by_id.collect() };
-        let functions = matched.par_chunk_by(|a, b| a.1 == b.1).filter_map(|olds| {
-            let carried =
-                olds.iter().map(|&(old, function, fit)| self.carry(old, function, fit, &callees));
-            let mut function = carried.reduce(add_version)?;
-            self.adapt(&mut function, olds[0].1, target.major());
+        let callees = Callees::new(self);
+        let mut moves = self.plan(&callees);
+        let mut inlined = HashMap::<u32, u64>::default();
+        for (pool, images) in moves.iter().filter_map(|one| one.pairs.as_ref()) {
+            for (id, calls) in pool.inlined(images) {
+                inlined
+                    .entry(id)
+                    .and_modify(|sum| *sum = sum.saturating_add(calls))
+                    .or_insert(calls);
+            }
+        }
+        let functions = moves.par_chunk_by_mut(|a, b| a.index == b.index).filter_map(|moves| {
+            let index = moves[0].index;
+            let carry = |one: &mut Move<'a>| {
+                self.carry(one, inlined.get(&one.old.id).copied().unwrap_or(0), &callees)
+            };
+            let mut function = moves.iter_mut().map(carry).reduce(add_version)?;
+            self.adapt(&mut function, index, target.major());
             Some(function)
         });
         let (mut functions, mut notices) = (functions.collect::<Vec<_>>(), Vec::new());
@@ -109,46 +85,66 @@ impl Matching<'_> {
         Ok(Merged { profile: yaml::Profile { header, functions, probe_descriptors }, notices })
     }
 
-    fn carry(
-        &self,
-        old: &yaml::Function,
-        index: usize,
-        fit: Fit,
-        callees: &Callees<'_>,
-    ) -> yaml::Function {
+    /// The matched functions, in the binary's order.
+    fn plan(&self, callees: &Callees<'a>) -> Vec<Move<'a>> {
+        let all = self.profile.functions.par_iter().zip(self.outcomes());
+        let moves = all.filter_map(|(old, outcome)| {
+            let Outcome::Matched { function: index, fit, .. } = *outcome else { return None };
+            let changed = self.program.graph(index).filter(|_| fit == Fit::Stale);
+            Some(Move {
+                old,
+                index,
+                pairs: changed.map(|graph| pair_blocks(old, index, graph, callees)),
+            })
+        });
+        let mut moves: Vec<_> = moves.collect();
+        moves.sort_by_key(|one| one.index);
+        moves
+    }
+
+    /// `inlined` of the function's executions now happen in the code of its callers.
+    fn carry(&self, one: &mut Move<'a>, inlined: u64, callees: &Callees<'a>) -> yaml::Function {
+        let (old, index) = (one.old, one.index);
         let Some(graph) = self.program.graph(index) else {
-            let mut function = yaml::Function {
-                name: self.program.name(index).to_vec(),
-                id: id_of(index),
-                ..old.clone()
-            };
-            for block in &mut function.blocks {
-                block.calls.iter_mut().for_each(|call| *call = callees.renumber(call));
-                join_calls(&mut block.calls);
-            }
-            return function;
+            return self.rename(old, index, callees);
         };
+        let executions = old.executions.saturating_sub(inlined);
         let mut counts = Counts {
-            executions: old.executions,
-            external_entries: old.external_entries,
+            executions,
+            external_entries: old.external_entries.min(executions),
             ..Counts::new(graph)
         };
-        if fit == Fit::Fresh {
+        let scaled = || (inlined > 0).then(|| pair_blocks(old, index, graph, callees));
+        let Some((mut pool, images)) = one.pairs.take().or_else(scaled) else {
             old.blocks.iter().for_each(|block| _ = copy_block(block, graph, callees, &mut counts));
-            return yaml::Function {
-                inline_tree: old.inline_tree.clone(),
-                ..counts.finish(self.program, index, graph)
-            };
+            let function = counts.finish(self.program, index, graph);
+            return yaml::Function { inline_tree: old.inline_tree.clone(), ..function };
+        };
+        if inlined > 0 {
+            pool.olds.iter_mut().for_each(|block| block.scale(executions, old.executions));
         }
-        let olds = pool::blocks(old, callees);
-        let inference =
-            Inference { graph, olds: &olds, images: &pairs::pair(&olds, graph), callees };
+        let inference = Inference { graph, olds: &pool.olds, images: &images, callees };
         match self.profile.header.has_samples {
             true => inference.place_samples(&mut counts),
+            false if has_only_entries(old) => counts.blocks[0].executions = executions,
             false => inference.infer(&mut counts),
         }
         let mut function = counts.finish(self.program, index, graph);
         function.remove_probes();
+        function
+    }
+
+    /// All that can be done for a function whose code cannot be analysed.
+    fn rename(&self, old: &yaml::Function, index: usize, callees: &Callees<'_>) -> yaml::Function {
+        let mut function = yaml::Function {
+            name: self.program.name(index).to_vec(),
+            id: id_of(index),
+            ..old.clone()
+        };
+        for block in &mut function.blocks {
+            block.calls.iter_mut().for_each(|call| *call = callees.renumber(call));
+            join_calls(&mut block.calls);
+        }
         function
     }
 
@@ -167,6 +163,25 @@ impl Matching<'_> {
             function.blocks.iter_mut().for_each(|block| block.hash = 0);
         }
     }
+}
+
+fn pair_blocks<'a>(
+    old: &'a yaml::Function,
+    index: usize,
+    graph: &Graph,
+    callees: &Callees<'a>,
+) -> (Pool<'a>, Vec<Option<usize>>) {
+    let pool = Pool::new(old, index, graph.blocks.len(), callees);
+    let images = pairs::pair(&pool, graph);
+    (pool, images)
+}
+
+/// BOLT does not instrument every function, and then knows only how often it is called.
+fn has_only_entries(function: &yaml::Function) -> bool {
+    let is_dead_end = |block: &yaml::Block| block.index == 0 && !block.successors.is_empty();
+    function.weight() == 0
+        && function.calls().next().is_none()
+        && function.blocks.iter().any(is_dead_end)
 }
 
 /// Versions whose code could not be analysed have no common blocks, so the first stands for all.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 
-use super::pool::{Old, callee_key};
+use super::pool::{Old, Pool, callee_key};
 use crate::bolt::program::{BlockHash, Graph};
 
 const LOOSE: u64 = BlockHash::LOOSE;
@@ -13,6 +13,12 @@ const NEIGHBOURS: u64 = BlockHash::PREDECESSORS | BlockHash::SUCCESSORS;
 
 /// A block with more neighbours does not pass its pairing on to them.
 const MAX_NEIGHBOURS: usize = 256;
+
+/// How many instructions a region of paired blocks needs: one for every few blocks of the
+/// function, up to a limit. A block with known callees counts for more.
+const BLOCKS_PER_DOUBT: u64 = 2;
+const MIN_REGION: u64 = 16;
+const CALL_WORTH: u64 = 8;
 
 /// What two blocks must agree on.
 #[derive(Clone, Copy)]
@@ -47,8 +53,7 @@ const UNIQUE: [Test; 7] = [
 ];
 
 /// For blocks that only their position tells apart.
-const NEAREST: [Test; 3] =
-    [Test::hash(STRICT | NEIGHBOURS), Test::hash(LOOSE | NEIGHBOURS), Test::hash(STRICT)];
+const NEAREST: Test = Test::hash(STRICT | NEIGHBOURS);
 
 /// For the neighbours of paired blocks.
 const ADJACENT: [Test; 3] =
@@ -63,13 +68,14 @@ struct Traits {
 /// The blocks of one side.
 struct Side {
     traits: Vec<Traits>,
-    /// The successors of each block, and its predecessors.
+    /// The successors of each block, and its predecessors, sorted.
     neighbours: [Vec<Vec<usize>>; 2],
     partners: Vec<Option<usize>>,
 }
 
 impl Side {
-    fn new(traits: Vec<Traits>, successors: Vec<Vec<usize>>) -> Self {
+    fn new(traits: Vec<Traits>, mut successors: Vec<Vec<usize>>) -> Self {
+        successors.iter_mut().for_each(|targets| targets.sort_unstable());
         let mut predecessors = vec![Vec::new(); traits.len()];
         for (from, targets) in successors.iter().enumerate() {
             targets.iter().for_each(|&to| predecessors[to].push(from));
@@ -96,7 +102,7 @@ struct Pairs {
 }
 
 /// The new block of each old one.
-pub fn pair(olds: &[Old<'_>], graph: &Graph) -> Vec<Option<usize>> {
+pub fn pair(Pool { olds, own, .. }: &Pool<'_>, graph: &Graph) -> Vec<Option<usize>> {
     let old_traits = olds.iter().map(|old| Traits {
         hash: old.block.hash,
         length: old.block.instructions.into(),
@@ -118,11 +124,14 @@ pub fn pair(olds: &[Old<'_>], graph: &Graph) -> Vec<Option<usize>> {
         Side::new(new_traits.collect(), new_edges.collect()),
     ];
     let mut pairs = Pairs { sides, pending: Vec::new() };
+    // What is just as it was is the function's own, whatever its callees have.
+    pairs.join_unique([0..*own, 0..graph.blocks.len()], UNIQUE[0]);
     for test in UNIQUE {
         pairs.join_unique([0..olds.len(), 0..graph.blocks.len()], test);
         pairs.spread();
     }
-    NEAREST.into_iter().for_each(|test| pairs.join_nearest(test));
+    pairs.join_nearest(olds, NEAREST);
+    pairs.part_strays(olds);
     let [old, _] = pairs.sides;
     old.partners
 }
@@ -168,14 +177,54 @@ impl Pairs {
         }
     }
 
+    /// Short blocks look alike by chance, and a count in the wrong place does more harm than none.
+    /// So a pair stays only in a region, joined by edges that both sides have, that is too large for
+    /// chance.
+    fn part_strays(&mut self, olds: &[Old<'_>]) {
+        let [old_side, new_side] = &mut self.sides;
+        let mut is_seen = vec![false; olds.len()];
+        for start in 0..olds.len() {
+            let (mut region, mut next) = (Vec::new(), vec![start]);
+            while let Some(old) = next.pop() {
+                let Some(new) =
+                    old_side.partners[old].filter(|_| !std::mem::replace(&mut is_seen[old], true))
+                else {
+                    continue;
+                };
+                region.push(old);
+                for (olds, news) in old_side.neighbours.iter().zip(&new_side.neighbours) {
+                    let is_kept = |&&other: &&usize| {
+                        old_side.partners[other]
+                            .is_some_and(|other| news[new].binary_search(&other).is_ok())
+                    };
+                    next.extend(olds[old].iter().filter(is_kept));
+                }
+            }
+            let size: u64 = region
+                .iter()
+                .map(|&old| {
+                    old_side.traits[old].length
+                        + if olds[old].callees != 0 { CALL_WORTH } else { 0 }
+                })
+                .sum();
+            if size < MIN_REGION.min(new_side.traits.len() as u64 / BLOCKS_PER_DOUBT) {
+                region.into_iter().for_each(|old| old_side.partners[old] = None);
+            }
+        }
+    }
+
     /// Pairs each block with the equal one that is closest to where the blocks before it went.
-    fn join_nearest(&mut self, test: Test) {
+    fn join_nearest(&mut self, olds: &[Old<'_>], test: Test) {
         let mut by_key = HashMap::<_, BTreeSet<usize>>::default();
         for (key, new) in self.sides[1].keyed(0..self.sides[1].traits.len(), test) {
             by_key.entry(key).or_default().insert(new);
         }
-        let mut expected = 0;
-        for old in 0..self.sides[0].traits.len() {
+
+        // Where each old block would be if the blocks after a paired one had followed it.
+        let mut positions: Vec<usize> = Vec::with_capacity(olds.len());
+        for (old, Old { caller, .. }) in olds.iter().enumerate() {
+            let expected =
+                positions.get(caller.unwrap_or(old.wrapping_sub(1))).map_or(0, |before| before + 1);
             let key = self.sides[0].keyed([old].into_iter(), test).next();
             if let Some(news) = key.and_then(|(key, _)| by_key.get_mut(&key)) {
                 while let Some(new) = take_nearest(news, expected) {
@@ -186,7 +235,7 @@ impl Pairs {
                     }
                 }
             }
-            expected = self.sides[0].partners[old].unwrap_or(expected) + 1;
+            positions.push(self.sides[0].partners[old].unwrap_or(expected));
         }
     }
 }

@@ -1,4 +1,23 @@
 //! Reads, merges and writes the profiles behind LLVM's profile-guided optimisation and coverage.
+//!
+//! [`input::Input`] names a file or bytes, and tells its [kind](input::Kind) from its content. Each
+//! kind has a module that reads, merges and writes it: [`instr`], [`sample`], [`memprof`] and
+//! [`bolt`]. [`profgen`] makes sample profiles, and [`analysis`] asks questions of any kind.
+//!
+//! The library never prints or exits. An [`Error`] names the file, the place and the cause; whatever
+//! an operation skips, cuts or saturates comes back as a [`Notice`]. Work is spread over the current
+//! rayon pool, and no result depends on its size.
+//!
+//! ```
+//! use profsmith_core::input::{Input, Kind};
+//! use profsmith_core::instr::{InstrProfile, ReadOptions};
+//!
+//! let input = Input::memory("example", b"main\n7\n2\n1\n30\n".to_vec());
+//! assert_eq!(input.kind()?, Some(Kind::Instr));
+//! let profile = InstrProfile::load(&input, &ReadOptions::default())?;
+//! assert_eq!(profile.functions[0].total_count(), 31);
+//! # Ok::<(), profsmith_core::Error>(())
+//! ```
 
 pub mod analysis;
 pub mod binary;

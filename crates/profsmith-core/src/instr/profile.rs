@@ -37,6 +37,8 @@ pub struct InstrProfile<N = Name> {
     /// The format that the profile was read from. A merged profile has none.
     pub format: Option<Format>,
     pub(super) lineage: Lineage,
+    /// The call targets that a text file spells out. They need have no record.
+    pub(super) callees: Vec<Name>,
 }
 
 /// A file format, with its version.
@@ -115,9 +117,9 @@ impl Default for InstrProfile {
 
 impl<'f, N: FunctionName<'f>> InstrProfile<N> {
     pub(super) fn empty() -> Self {
-        let (flags, functions, vtables, binary_ids, traces, heap, format, lineage) =
+        let (flags, functions, vtables, binary_ids, traces, heap, format, lineage, callees) =
             Default::default();
-        Self { flags, functions, vtables, binary_ids, traces, heap, format, lineage }
+        Self { flags, functions, vtables, binary_ids, traces, heap, format, lineage, callees }
     }
 
     /// As [`InstrProfile::parse`], with a choice of how names are held.
@@ -152,8 +154,8 @@ impl<'f, N: FunctionName<'f>> InstrProfile<N> {
         }
         let functions = self.functions.par_iter().with_min_len(1024).map(|function| &function.name);
         let names: Vec<_> = functions.map(|name| (name.guid(), &**name)).collect();
-        let vtables = self.vtables.iter().map(|name| (name.guid(), &**name));
-        Symbols(names.into_iter().chain(vtables).collect())
+        let others = self.vtables.iter().chain(&self.callees).map(|name| (name.guid(), &**name));
+        Symbols(names.into_iter().chain(others).collect())
     }
 
     /// The summary that a compiler finds in the indexed file: of the context-sensitive pass's

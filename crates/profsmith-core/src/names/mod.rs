@@ -7,7 +7,7 @@ use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::Arc;
 use std::{fmt, ops};
 
-use bstr::BStr;
+use bstr::{BStr, ByteSlice};
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use md5::{Digest, Md5};
@@ -18,6 +18,15 @@ use crate::wire::Sharded;
 /// LLVM's identity of a name: the first 8 bytes of its MD5, little-endian.
 pub fn guid(name: &[u8]) -> u64 {
     u128::from_le_bytes(Md5::digest(name).into()) as u64
+}
+
+/// The name that profiles know a function by: without the endings that link-time optimisation and
+/// partial inlining give a copy of it.
+pub fn canonical(name: &[u8]) -> &[u8] {
+    [".llvm", ".part"].iter().fold(name, |name, ending| {
+        let stem = name.rsplit_once_str(".").and_then(|it| it.0.strip_suffix(ending.as_bytes()));
+        stem.unwrap_or(name)
+    })
 }
 
 /// A build id as tools print it.

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
+use profsmith_core::input::Input;
 use profsmith_core::instr::{Correlation, ReadOptions};
 use profsmith_core::{Notice, NoticeKind};
 
@@ -39,8 +40,10 @@ impl RawOptions {
                 "--debuginfod: profsmith does not use the network; fetch the binary with debuginfod-find"
             );
         }
-        let from_debug_info = self.debug_info.iter().map(|path| Correlation::from_debug_info(path));
-        let from_sections = self.binary_file.iter().map(|path| Correlation::from_sections(path));
+        let from_debug_info =
+            self.debug_info.iter().map(|path| Correlation::from_debug_info(&Input::file(path)));
+        let from_sections =
+            self.binary_file.iter().map(|path| Correlation::from_sections(&Input::file(path)));
         let correlations = from_debug_info.chain(from_sections).map(|found| found.map(Arc::new));
         let correlations = correlations.collect::<Result<Vec<_>, _>>()?;
         let mut unusable = correlations.iter().flat_map(|correlation| correlation.notices());

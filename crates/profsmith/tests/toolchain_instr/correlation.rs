@@ -1,5 +1,6 @@
 //! Raw profiles that hold only counters, with the binaries that name them.
 
+use profsmith_core::input::Input;
 use profsmith_core::instr::{Correlation, InstrProfile};
 
 use crate::raw_builder::Raw;
@@ -140,7 +141,10 @@ fn mach_o_and_coff_binaries_correlate() {
             scratch.tool("dsymutil-22", &["a.exe"]).succeeds();
             binary = "a.exe.dSYM";
             assert_eq!(
-                Correlation::from_debug_info(&scratch.path(binary)).unwrap().probes().len(),
+                Correlation::from_debug_info(&Input::file(scratch.path(binary)))
+                    .unwrap()
+                    .probes()
+                    .len(),
                 2
             );
         }

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use gimli::{AttributeValue, DwAt, DwTag, Operation, UnitOffset};
 use rayon::prelude::*;
 
-use super::Correlation;
+use super::{Correlation, is_void};
 use crate::binary::Binary;
 use crate::binary::dwarf::{DebugInfo, DebugPaths, Slice, damaged};
 use crate::instr::raw::RecordFields;
@@ -129,10 +129,15 @@ pub fn read(binary: &Binary<'_>, correlation: &mut Correlation) -> Result<Vec<Pr
                 .push(notice.in_file(info.path()).in_function(variable.symbol.as_bstr()));
             continue;
         };
-        // The linker leaves the debug info of counters that it drops, with a void address.
-        if let Some(counter_offset) =
-            correlation.counters.offset_of(address).filter(|&at| seen.insert(at))
-        {
+        let Some(counter_offset) = correlation.counters.offset_of(address) else {
+            if !is_void(address) {
+                let notice =
+                    Notice::new(NoticeKind::Dropped, "the counters are outside their section");
+                correlation.notices.push(notice.in_file(info.path()).in_function(name));
+            }
+            continue;
+        };
+        if seen.insert(counter_offset) {
             let Variable { linkage_name, file, line, .. } = variable;
             let bitmap = bitmaps.get(&name).copied().unwrap_or_default();
             probes.push(Probe {

@@ -4,7 +4,7 @@
 mod debug_info;
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use object::{Object, ObjectSection};
@@ -25,6 +25,8 @@ pub struct Correlation {
     build_id: Option<Vec<u8>>,
     counters: Span,
     bitmaps: Span,
+    /// Where a Mach-O image starts. Its pointers may be encoded for the loader.
+    mach_o_base: Option<u64>,
     records: Records,
     names: SectionNames,
     notices: Vec<Notice>,
@@ -34,6 +36,12 @@ enum Records {
     Probes(Vec<Probe>),
     /// Laid out as in a raw profile, so only a profile's version tells how to read them.
     Section(Vec<u8>),
+}
+
+/// Whether an address is one that linkers give to what they have dropped.
+fn is_void(address: u64) -> bool {
+    const FILE_HEADER: u64 = 0x100;
+    address < FILE_HEADER || address as u32 >= u32::MAX - 1
 }
 
 /// The addresses of a section.
@@ -74,8 +82,8 @@ fn span(binary: &Binary<'_>, name: SectionName) -> Option<Span> {
 impl Correlation {
     /// Reads the debug info of a build with `-g -mllvm -profile-correlate=debug-info`: from the
     /// binary, a separate debug file or a `.dSYM` bundle.
-    pub fn from_debug_info(path: &Path) -> Result<Self> {
-        Self::open(path, |binary, correlation| {
+    pub fn from_debug_info(input: &Input) -> Result<Self> {
+        Self::open(input, |binary, correlation| {
             let probes = debug_info::read(binary, correlation)?;
             if probes.is_empty() {
                 return Err(Error::unsupported(
@@ -90,8 +98,8 @@ impl Correlation {
     }
 
     /// Reads the sections of an unstripped build with `-mllvm -profile-correlate=binary`.
-    pub fn from_sections(path: &Path) -> Result<Self> {
-        Self::open(path, |binary, correlation| {
+    pub fn from_sections(input: &Input) -> Result<Self> {
+        Self::open(input, |binary, correlation| {
             let section = |name| {
                 let name = name_in(binary, name);
                 binary.section(name)?.ok_or_else(|| {
@@ -107,28 +115,35 @@ impl Correlation {
         })
     }
 
-    fn open(path: &Path, fill: impl FnOnce(&Binary<'_>, &mut Self) -> Result<()>) -> Result<Self> {
+    fn open(
+        input: &Input,
+        fill: impl FnOnce(&Binary<'_>, &mut Self) -> Result<()>,
+    ) -> Result<Self> {
         let read = || {
-            let in_bundle = std::fs::read_dir(path.join("Contents/Resources/DWARF")).ok();
-            let path = match in_bundle.and_then(|mut entries| entries.next()) {
-                Some(entry) => entry?.path(),
-                None => path.to_owned(),
+            let in_bundle = std::fs::read_dir(input.path().join("Contents/Resources/DWARF")).ok();
+            let input = match in_bundle.and_then(|mut entries| entries.next()) {
+                Some(entry) => &Input::file(entry?.path()),
+                None => input,
             };
-            let file = BinaryFile::open(&Input::open(&path)?)?;
+            let file = BinaryFile::open(input)?;
             let binary = file.parse()?;
             let mut correlation = Self {
-                path,
+                path: input.path().to_owned(),
                 build_id: binary.build_id().map(<[u8]>::to_vec),
                 counters: span(&binary, COUNTERS)
                     .ok_or_else(|| Error::unsupported("the binary is not instrumented"))?,
                 bitmaps: span(&binary, BITMAPS).unwrap_or_default(),
+                mach_o_base: (binary.format() == Format::MachO).then(|| {
+                    let mut loaded = binary.segments().iter().filter(|segment| segment.executable);
+                    loaded.next().map_or(0, |text| text.address)
+                }),
                 records: Records::Probes(Vec::new()),
                 names: SectionNames::of(Vec::new()),
                 notices: Vec::new(),
             };
             fill(&binary, &mut correlation).map(|()| correlation)
         };
-        read().map_err(|error| error.in_file(path))
+        read().map_err(|error| error.in_file(input.path()))
     }
 
     /// The counters that the debug info describes, in its order.
@@ -175,11 +190,11 @@ impl Correlation {
             let id = hex(ids.first()?);
             let path =
                 folder.join(".build-id").join(&id[..2]).join(&id[2..]).with_extension("debug");
-            path.exists().then_some(path)
+            path.exists().then(|| Input::file(path))
         };
-        if let Some(path) = options.debug_folders.iter().find_map(in_folder) {
+        if let Some(input) = options.debug_folders.iter().find_map(in_folder) {
             let found =
-                if debug { Self::from_debug_info(&path) } else { Self::from_sections(&path) };
+                if debug { Self::from_debug_info(&input) } else { Self::from_sections(&input) };
             return found.map(Arc::new).map_err(|error| {
                 Error::unsupported(format!("its binary cannot be used: {error}"))
             });
@@ -233,15 +248,28 @@ impl Correlation {
         let mut records = Vec::new();
         while !reader.is_empty() {
             let mut record = segment.shape.read_record(&mut reader)?;
-            // The linker has dropped the function, if it has dropped its counters.
-            if let Some(offset) = self.counters.offset_of(record.counter_offset) {
-                record.counter_offset = offset;
-                record.bitmap_offset = record.bitmap_offset.wrapping_sub(self.bitmaps.start);
-                record.sites = [0; 3];
-                records.push(record);
+            let address = self.address_in(record.counter_offset);
+            if is_void(address) {
+                continue;
             }
+            record.counter_offset = self.counters.offset_of(address).ok_or_else(|| {
+                reader.malformed(format!("counters at {address:#x} are outside their section"))
+            })?;
+            record.bitmap_offset =
+                self.address_in(record.bitmap_offset).wrapping_sub(self.bitmaps.start);
+            record.sites = [0; 3];
+            records.push(record);
         }
         Ok(records)
+    }
+
+    /// A chained fixup of Mach-O has 36 bits of address, or of offset from the image's start.
+    fn address_in(&self, pointer: u64) -> u64 {
+        match (self.mach_o_base, pointer & ((1 << 36) - 1)) {
+            (None, _) => pointer,
+            (Some(base), offset @ 1..) if offset < base => base.wrapping_add(offset),
+            (Some(_), address) => address,
+        }
     }
 }
 

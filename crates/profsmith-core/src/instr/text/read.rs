@@ -171,18 +171,20 @@ impl<'a, N: FunctionName<'a>> Parser<'a, N> {
     }
 
     fn read_value(&mut self, kind: ValueKind) -> Result<ValueCount> {
-        let mut vtable = None;
+        let mut symbol = None;
         let entry = self.expect("VALUE:COUNT", |line| {
             let (value, count) = line.rsplit_once_str(":")?;
             let value = match kind {
                 ValueKind::MemOpSize => parse_decimal(value)?,
                 _ if value == UNKNOWN_SYMBOL => 0,
-                ValueKind::CallTarget => guid(value),
-                ValueKind::VTable => vtable.insert(Name::new(value)).guid(),
+                _ => symbol.insert(Name::new(value)).guid(),
             };
             Some(ValueCount { value, count: parse_decimal(count.trim_ascii_start())? })
         })?;
-        self.profile.vtables.extend(vtable);
+        match kind {
+            ValueKind::VTable => self.profile.vtables.extend(symbol),
+            _ => self.profile.callees.extend(symbol),
+        }
         Ok(entry)
     }
 }

@@ -150,7 +150,7 @@ impl fmt::Display for MergeError {
     /// One line for each error, then the counts of good and bad inputs.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut lines: Vec<_> = self.errors.iter().map(Error::to_string).collect();
-        if let Some(inputs) = self.inputs {
+        if let Some(inputs @ 2..) = self.inputs {
             let (bad, good) = (self.errors.len(), inputs - self.errors.len());
             lines.push(format!("{bad} of {inputs} inputs cannot be read ({good} good, {bad} bad)"));
         }

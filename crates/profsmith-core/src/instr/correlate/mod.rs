@@ -170,11 +170,9 @@ impl Correlation {
         ids: &[Vec<u8>],
         options: &ReadOptions,
     ) -> Result<Arc<Self>> {
+        // Front-end profiles lack this flag, even if their records are in the debug info.
         let debug = segment.flags.contains(Flags::DEBUG_CORRELATED);
-        let given = options
-            .correlations
-            .iter()
-            .filter(|it| matches!(it.records, Records::Probes(_)) == debug);
+        let given = options.correlations.iter();
         let fitting: Vec<_> = given.clone().filter(|it| it.fits(segment, ids)).collect();
         let by_id = fitting.iter().find(|it| it.build_id.is_some() && !ids.is_empty());
         match (by_id, &fitting[..]) {
@@ -193,13 +191,13 @@ impl Correlation {
             path.exists().then(|| Input::file(path))
         };
         if let Some(input) = options.debug_folders.iter().find_map(in_folder) {
-            let found =
-                if debug { Self::from_debug_info(&input) } else { Self::from_sections(&input) };
+            let sections = if debug { None } else { Self::from_sections(&input).ok() };
+            let found = sections.map_or_else(|| Self::from_debug_info(&input), Ok);
             return found.map(Arc::new).map_err(|error| {
                 Error::unsupported(format!("its binary cannot be used: {error}"))
             });
         }
-        let option = if debug { "--debug-info" } else { "--binary-file" };
+        let option = if debug { "--debug-info" } else { "--binary-file or --debug-info" };
         let own = describe(ids.first(), segment.counters.bytes.rest().len() as u64);
         let others = given.map(|it| {
             format!(

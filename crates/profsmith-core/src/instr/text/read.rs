@@ -92,21 +92,17 @@ impl<'a, N: FunctionName<'a>> Parser<'a, N> {
     }
 
     fn read_directives(&mut self) -> Result<()> {
-        let mut front_end = false;
         while let Some(line @ [b':', word @ ..]) = self.line {
             let is = |name: &str| word.eq_ignore_ascii_case(name.as_bytes());
             let mut flags = self.profile.flags;
             match DIRECTIVES.iter().find(|(_, name, _)| is(name)) {
                 Some(&(flag, ..)) => flags = flags | flag,
-                None if is("fe") => front_end = true,
+                None if is("fe") => {}
                 None if is("ir") => flags = flags | Flags::IR,
                 None if is("csir") => flags = flags | Flags::IR | Flags::CONTEXT_SENSITIVE,
                 None if is("not_entry_first") => flags = flags.without(Flags::ENTRY_FIRST),
                 None if is(TRACES_DIRECTIVE) => flags = flags | Flags::TEMPORAL,
                 None => return Err(expected("a directive such as :ir or :fe", line)),
-            }
-            if front_end && flags.contains(Flags::IR) {
-                return Err(Error::malformed("a profile cannot be both front-end and IR"));
             }
             self.profile.flags = flags;
             self.advance();

@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
+use rayon::slice::ParallelSliceMut;
 
 use crate::{Error, Result};
 
@@ -166,7 +167,7 @@ impl Stacks {
         })
     }
 
-    /// A sorted table is seldom added to, so it gets its index only then.
+    /// A sorted or copied table is seldom added to, so it gets its index only then.
     #[cold]
     fn index_branches(&mut self) {
         let branches = self.nodes().filter(|(id, node)| node.callers.0 + 1 != id.0);
@@ -177,6 +178,10 @@ impl Stacks {
     pub(super) fn absorb(&mut self, other: &Self, change: impl Fn(Frame) -> Frame) -> Vec<StackId> {
         let frames: Vec<_> =
             other.frames.iter().map(|&frame| self.intern_frame(change(frame))).collect();
+        if self.count() == 1 && frames.iter().copied().eq(0..frames.len() as u32) {
+            self.nodes.clone_from(&other.nodes);
+            return (0..other.count() as u32).map(StackId).collect();
+        }
         let mut ids = Vec::with_capacity(other.count());
         ids.push(StackId::EMPTY);
         for (_, node) in other.nodes() {
@@ -203,50 +208,74 @@ impl Stacks {
         let rank = |frame| frames.get_index_of(frame).unwrap_or(0) as u32;
         let ranks: Vec<_> = self.frames.iter().map(rank).collect();
 
-        let tree = Callees::new(self, &keep, &ranks);
+        let forks = Forks::new(self, &keep, &ranks);
         let mut nodes = Vec::with_capacity(self.count());
         let mut ids = vec![StackId::EMPTY; self.count()];
-        let mut pending = vec![StackId::EMPTY];
-        while let Some(stack) = pending.pop() {
+        let mut pending = Vec::new();
+        let mut next = Some(StackId::EMPTY);
+        while let Some(stack) = next {
             let Node { callers, frame } = self.nodes[stack.index()];
             ids[stack.index()] = StackId(nodes.len() as u32);
             let frame = ranks.get(frame as usize).copied().unwrap_or(0);
             nodes.push(Node { callers: ids[callers.index()], frame });
-            pending.extend(tree.of(stack).iter().rev());
+            next = match forks.callees(stack) {
+                [] => self.successor(stack).filter(|it| keep[it.index()]).or_else(|| pending.pop()),
+                [(_, first), others @ ..] => {
+                    pending.extend(others.iter().rev().map(|&(_, stack)| stack));
+                    Some(*first)
+                }
+            };
         }
         (Self::from_parts(frames, nodes), ids)
     }
+
+    /// The next stack, if it is this one with a frame more.
+    #[inline]
+    fn successor(&self, stack: StackId) -> Option<StackId> {
+        let next = StackId(stack.0 + 1);
+        self.nodes.get(next.index()).filter(|node| node.callers == stack).map(|_| next)
+    }
 }
 
-/// For each stack, those that are one frame longer.
-struct Callees {
-    starts: Vec<u32>,
-    stacks: Vec<StackId>,
+/// The callees of those stacks that have any besides their successor, in the order of their frames.
+struct Forks {
+    /// Each callee, after its callers' id and its frame's rank as one number.
+    callees: Vec<(u64, StackId)>,
+    /// For each stack, where its callees end; 0 for one that does not fork.
+    ends: Vec<u32>,
 }
 
-impl Callees {
+impl Forks {
     fn new(tree: &Stacks, keep: &[bool], ranks: &[u32]) -> Self {
-        let kept = || tree.nodes().filter(|(id, _)| keep[id.index()]);
-        let mut starts = vec![0; tree.count() + 1];
-        kept().for_each(|(_, node)| starts[node.callers.index()] += 1);
-        let mut total = 0;
-        for start in &mut starts {
-            total += *start;
-            *start = total;
+        let mut ends = vec![0; tree.count()];
+        let mut callees = Vec::new();
+        let mut add = |stack: StackId| {
+            let Node { callers, frame } = tree.nodes[stack.index()];
+            callees.push((u64::from(callers.0) << 32 | u64::from(ranks[frame as usize]), stack));
+        };
+        for (stack, Node { callers, .. }) in tree.nodes() {
+            if callers.0 + 1 != stack.0 && keep[stack.index()] {
+                add(stack);
+                if std::mem::replace(&mut ends[callers.index()], 1) == 0 {
+                    tree.successor(callers)
+                        .filter(|it| keep[it.index()])
+                        .into_iter()
+                        .for_each(&mut add);
+                }
+            }
         }
-        let mut stacks = vec![StackId::EMPTY; total as usize];
-        for (id, node) in kept() {
-            starts[node.callers.index()] -= 1;
-            stacks[starts[node.callers.index()] as usize] = id;
+        callees.par_sort_unstable_by_key(|&(key, _)| key);
+        for (end, (key, _)) in (1..).zip(&callees) {
+            ends[(key >> 32) as usize] = end;
         }
-        for range in starts.windows(2).filter(|range| range[1] - range[0] > 1) {
-            stacks[range[0] as usize..range[1] as usize]
-                .sort_unstable_by_key(|id| ranks[tree.nodes[id.index()].frame as usize]);
-        }
-        Self { starts, stacks }
+        Self { callees, ends }
     }
 
-    fn of(&self, stack: StackId) -> &[StackId] {
-        &self.stacks[self.starts[stack.index()] as usize..self.starts[stack.index() + 1] as usize]
+    #[inline]
+    fn callees(&self, stack: StackId) -> &[(u64, StackId)] {
+        let before = &self.callees[..self.ends[stack.index()] as usize];
+        let count =
+            before.iter().rev().take_while(|(key, _)| (key >> 32) as u32 == stack.0).count();
+        &before[before.len() - count..]
     }
 }

@@ -4,6 +4,7 @@ use foldhash::HashSet;
 
 use super::encode_frame;
 use crate::memprof::Frame;
+use crate::wire::push_words;
 
 fn short_hash(bytes: &[u8]) -> u64 {
     u64::from_le_bytes(blake3::hash(bytes).as_bytes().as_chunks().0[0])
@@ -13,8 +14,10 @@ pub fn frame_id(frame: &Frame) -> u64 {
     short_hash(&encode_frame(frame))
 }
 
-pub fn stack_id(frame_ids: impl Iterator<Item = u64>) -> u64 {
-    short_hash(frame_ids.map(u64::to_le_bytes).collect::<Vec<_>>().as_flattened())
+pub fn stack_id(frame_ids: impl Iterator<Item = u64>, buffer: &mut Vec<u8>) -> u64 {
+    buffer.clear();
+    push_words(buffer, frame_ids);
+    short_hash(buffer)
 }
 
 /// Moves an id that is taken to the next free one, so that not even a collision joins two things.
@@ -56,7 +59,7 @@ mod tests {
         assert!(has_id("by22.v2", frame_id(&leaf)));
         let caller =
             Frame { function: crate::names::guid(b"main"), line_offset: 6, column: 8, ..leaf };
-        assert!(has_id("by22.v2", stack_id([leaf, caller].iter().map(frame_id))));
+        assert!(has_id("by22.v2", stack_id([leaf, caller].iter().map(frame_id), &mut Vec::new())));
     }
 
     #[test]

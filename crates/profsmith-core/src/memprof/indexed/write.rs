@@ -157,7 +157,8 @@ impl Speller<'_> {
     fn items(&self, used: &[bool]) -> Vec<StackItem<'_>> {
         let all = [StackId::EMPTY].into_iter().chain(self.stacks.nodes().map(|(stack, _)| stack));
         let stacks: Vec<_> = all.filter(|stack| used[stack.index()]).collect();
-        let mut ids: Vec<_> = stacks.par_iter().map(|&stack| stack_id(self.ids(stack))).collect();
+        let id = |buffer: &mut _, &stack| stack_id(self.ids(stack), buffer);
+        let mut ids: Vec<_> = stacks.par_iter().map_init(Vec::new, id).collect();
         make_distinct(&mut ids);
         ids.into_iter()
             .zip(stacks)

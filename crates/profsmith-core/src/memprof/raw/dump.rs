@@ -47,6 +47,8 @@ pub struct Dump<'a> {
     pub segments: Vec<Segment>,
     /// Addresses, innermost first.
     pub stacks: Vec<&'a [[u8; 8]]>,
+    /// Their indexes in order of id, which is the order in which the program first reached them.
+    pub stacks_by_age: Vec<usize>,
     pub blocks: Vec<Block<'a>>,
 }
 
@@ -83,9 +85,14 @@ impl<'a> Dump<'a> {
         let segments = read_segments(body.section(bounds[2] - bounds[1], "segments")?, version)?;
         let blocks = body.section(bounds[3] - bounds[2], "measurements")?;
         let schema = Schema::new(version.fields.iter());
-        let mut dump = Self { version, schema, segments, stacks: Vec::new(), blocks: Vec::new() };
+        let (stacks, stacks_by_age) = Default::default();
+        let mut dump =
+            Self { version, schema, segments, stacks, stacks_by_age, blocks: Vec::new() };
         let ids = dump.read_stacks(body)?;
         dump.read_blocks(blocks, &ids)?;
+        let mut ids = Vec::from_iter(ids);
+        ids.sort_unstable_by_key(|&(id, _)| id);
+        dump.stacks_by_age = ids.into_iter().map(|(_, index)| index).collect();
         Ok(dump)
     }
 

@@ -132,6 +132,8 @@ struct Builder {
     call_sites: IndexMap<u64, Vec<CallSite>, RandomState>,
     /// How many stacks have a frame.
     stacks: usize,
+    /// How many frames they have in all.
+    frames: usize,
     /// How many contexts pass through the binaries, but not through their debug info.
     undescribed: usize,
     dropped_histograms: bool,
@@ -143,12 +145,10 @@ impl Builder {
         let fields = dump.schema.known_fields(details);
         self.profile.fields = self.profile.fields.union(fields);
         self.profile.release = self.profile.release.max(Some(dump.version.release));
-        let mut interned = vec![None; dump.stacks.len()];
+        (0..dump.stacks.len()).try_for_each(|index| self.survey(&mut sites, index))?;
+        let interned = self.intern(&sites, &dump.stacks_by_age);
         for block in &dump.blocks {
-            let stack = match interned[block.stack] {
-                Some(stack) => stack,
-                None => *interned[block.stack].insert(self.intern(&mut sites, block.stack)?),
-            };
+            let stack = interned[block.stack];
             self.dropped_histograms |= !details && !block.histogram.is_empty();
             let allocation = Allocation { stack, stats: dump.stats(block, details) };
             for function in self.profile.stacks.owners(stack) {
@@ -181,8 +181,8 @@ impl Builder {
         })
     }
 
-    /// Interns the frames of one stack of addresses, and lists its calls.
-    fn intern(&mut self, sites: &mut Sites, index: usize) -> Result<StackId> {
+    /// Checks and counts one stack of addresses, and lists its calls.
+    fn survey(&mut self, sites: &mut Sites, index: usize) -> Result<()> {
         let addresses = &sites.of_addresses[sites.starts[index]..sites.starts[index + 1]];
         let mut depth = 0;
         for &site in addresses {
@@ -195,13 +195,34 @@ impl Builder {
             depth += site.frames.len();
         }
         check_depth(depth as u64)?;
-        self.profile.stacks.check_room(depth)?;
+        self.frames += depth;
+        self.profile.stacks.check_room(self.frames)?;
         self.stacks += usize::from(depth > 0);
         // The first address is in the runtime, even when a system library allocates for itself.
         let mut callers = addresses.iter().skip(1).map(|&site| &sites.sites[site as usize]);
         self.undescribed += usize::from(depth == 0 && callers.any(|site| site.in_binary));
-        let sites_inward = addresses.iter().rev().map(|&site| &sites.sites[site as usize]);
-        Ok(sites_inward.fold(StackId::EMPTY, |stack, site| self.push(stack, site, &sites.frames)))
+        Ok(())
+    }
+
+    /// Interns the frames of every stack. Stacks that the program reached one after the other
+    /// share most of their callers, so in that order little is left to look up.
+    fn intern(&mut self, sites: &Sites, order: &[usize]) -> Vec<StackId> {
+        let mut interned = vec![StackId::EMPTY; sites.starts.len() - 1];
+        // The previous stack's addresses, and the stack up to each of them from the outermost.
+        let (mut previous, mut path) = (&[][..], vec![StackId::EMPTY]);
+        for &index in order {
+            let addresses = &sites.of_addresses[sites.starts[index]..sites.starts[index + 1]];
+            let pairs = addresses.iter().rev().zip(previous.iter().rev());
+            let shared = pairs.take_while(|(site, known)| site == known).count();
+            path.truncate(shared + 1);
+            let mut stack = path[shared];
+            for &site in addresses[..addresses.len() - shared].iter().rev() {
+                stack = self.push(stack, &sites.sites[site as usize], &sites.frames);
+                path.push(stack);
+            }
+            (interned[index], previous) = (stack, addresses);
+        }
+        interned
     }
 
     #[inline]

@@ -13,7 +13,7 @@ use super::{Frame, Segment};
 use crate::binary::dwarf::{DebugInfo, DebugPaths, Slice, damaged};
 use crate::binary::{self, Binary, BinaryFile};
 use crate::input::Input;
-use crate::names::{Name, guid, hex};
+use crate::names::{Name, canonical, guid, hex};
 use crate::wire::lock;
 use crate::{Error, Notice, Result};
 
@@ -115,7 +115,7 @@ impl<'a> Symbolizer<'a> {
             let symbols = module.binary.functions().iter().map(|symbol| symbol.name);
             let all: foldhash::HashSet<_> =
                 described.into_iter().flatten().chain(symbols).collect();
-            let all = all.into_iter().map(|name| Name::new(canonical_name(name)));
+            let all = all.into_iter().map(|name| Name::new(canonical(name)));
             names.extend(all.filter(|it| wanted.contains(&it.guid())).map(|it| (it.guid(), it)));
         }
         Ok(names)
@@ -206,7 +206,7 @@ impl<'a> Module<'a> {
             found.clear();
         }
         let frames = found.iter().enumerate().map(|(index, frame)| {
-            let name = canonical_name(frame.name);
+            let name = canonical(frame.name);
             let line_offset = frame.position.line.wrapping_sub(frame.start_line);
             let (column, inline) = (frame.position.column, index + 1 < found.len());
             (Frame { function: guid(name), line_offset, column, inline }, name.as_bstr())
@@ -239,12 +239,4 @@ impl<'a> AddressMap<'_, 'a> {
         let mapping = before.last().filter(|mapping| mapping.addresses.contains(&address));
         mapping.map(|it| it.module.frames(address.wrapping_sub(it.bias))).transpose()
     }
-}
-
-/// A name without the endings that the compiler adds to a copy of a function.
-pub(super) fn canonical_name(name: &[u8]) -> &[u8] {
-    [".llvm", ".part"].iter().fold(name, |name, ending| {
-        let stem = name.rsplit_once_str(".").and_then(|it| it.0.strip_suffix(ending.as_bytes()));
-        stem.unwrap_or(name)
-    })
 }

@@ -4,12 +4,11 @@ use bstr::{BString, ByteSlice};
 
 use crate::memprof::data_access::SEPARATOR;
 use crate::memprof::stacks::check_depth;
-use crate::memprof::symbolize::canonical_name;
 use crate::memprof::{
     Allocation, CallSite, DataAccesses, DataSymbol, Field, Fields, Format, Frame, HeapProfile,
     Record, SampledData, StackId, Stats,
 };
-use crate::names::Name;
+use crate::names::{Name, canonical};
 use crate::wire::text::{Lines, expected, parse_radix};
 use crate::wire::yaml::{self, Document, Source, read_fields};
 use crate::{Error, Result};
@@ -80,7 +79,7 @@ impl Reader {
             [b'0', b'x' | b'X', digits @ ..] => parse_radix(digits, 16),
             digits if digits.iter().all(u8::is_ascii_digit) => None,
             name => {
-                let name = Name::new(canonical_name(name));
+                let name = Name::new(canonical(name));
                 Some(self.profile.names.entry(name.guid()).or_insert(name).guid())
             }
         };

@@ -1,13 +1,11 @@
 //! The `profsmith` program. Under the file name of an LLVM tool, it takes that tool's command line.
 
+mod allocator;
 mod args;
 mod cmd;
 mod output;
 
 use std::process::ExitCode;
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     match args::parse(std::env::args_os()).and_then(cmd::run) {

@@ -160,10 +160,10 @@ impl<'a> CodeMap<'a> {
     fn marks<'r>(&self, region: &'r Region<'a>) -> &'r [Mark] {
         region.marks.get_or_init(|| {
             let mut marks = vec![Mark::default(); region.sites.len()];
-            for instruction in self.decode_in(region, region.sites.clone()) {
+            self.decode_in(region, region.sites.clone()).for_each(|instruction| {
                 let offset = instruction.address - self.address(region.sites.start);
                 marks[offset as usize] = Mark::new(&instruction);
-            }
+            });
             marks.into()
         })
     }

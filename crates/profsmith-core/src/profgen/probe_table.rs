@@ -66,21 +66,17 @@ impl<'a> ProbeTable<'a> {
             }
         });
         let scopes: Vec<_> = scopes.collect();
-        let all: Vec<_> =
-            (0..probes.probe_count() as u32).into_par_iter().map(|it| probes.probe(it)).collect();
-        let mut locations: Vec<_> =
-            all.iter().map(|it| Location::new(it.index, it.discriminator)).collect();
-        let placed = all.iter().zip(&locations).filter_map(|(probe, &location)| {
-            let site =
-                program.code.site(probe.address?).filter(|&it| program.code.mark(it).exists())?;
-            Some(Placed {
-                site,
-                scope: probe.node,
-                location,
-                is_call: probe.kind != ProbeKind::Block,
-            })
+        let mut locations = Vec::with_capacity(probes.probe_count());
+        let mut placed = Vec::with_capacity(probes.probe_count());
+        probes.iter().for_each(|probe| {
+            let location = Location::new(probe.index, probe.discriminator);
+            let site = probe.address.and_then(|address| program.code.site(address));
+            locations.push(location);
+            if let Some(site) = site.filter(|&site| program.code.mark(site).exists()) {
+                let is_call = probe.kind != ProbeKind::Block;
+                placed.push(Placed { site, scope: probe.node, location, is_call });
+            }
         });
-        let mut placed: Vec<_> = placed.collect();
         placed.par_sort_by_key(|probe| probe.site);
         for scope in 0..scopes.len() as u32 {
             locations[indices(&probes, scope)].sort_unstable();

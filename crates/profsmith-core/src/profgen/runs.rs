@@ -1,5 +1,9 @@
 //! Counts of executed code: all that is kept of a trace.
 
+use std::hash::BuildHasher;
+
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
 use rayon::prelude::*;
 
 use super::code_map::{OUTSIDE, Site};
@@ -19,12 +23,60 @@ pub struct Run {
 
 pub type Counted = (Run, u64);
 
+/// Counts by run. Adding to it is half the work of reading a trace.
+pub struct RunTable {
+    counts: HashTable<Counted>,
+    seeds: [u64; 2],
+}
+
+impl Default for RunTable {
+    fn default() -> Self {
+        let random = RandomState::default();
+        Self { counts: HashTable::new(), seeds: [0, 1].map(|salt: u8| random.hash_one(salt)) }
+    }
+}
+
+impl Run {
+    #[inline(always)]
+    fn halves(self) -> (u64, u64) {
+        let pair = |high: u32, low: u32| u64::from(high) << 32 | u64::from(low);
+        (pair(self.context, self.start), pair(self.end, self.target))
+    }
+
+    #[inline(always)]
+    fn hash_with(self, seeds: [u64; 2]) -> u64 {
+        let (first, second) = self.halves();
+        let product = u128::from(first ^ seeds[0]) * u128::from(second ^ seeds[1]);
+        product as u64 ^ (product >> 64) as u64
+    }
+}
+
+impl RunTable {
+    #[inline(always)]
+    pub fn add(&mut self, run: Run, count: u64) {
+        match self.counts.find_mut(run.hash_with(self.seeds), |known| known.0 == run) {
+            Some((_, total)) => *total = total.saturating_add(count),
+            None => self.insert(run, count),
+        }
+    }
+
+    fn insert(&mut self, run: Run, count: u64) {
+        let hash = |counted: &Counted| counted.0.hash_with(self.seeds);
+        self.counts.insert_unique(hash(&(run, count)), (run, count), hash);
+    }
+
+    pub fn len(&self) -> usize {
+        self.counts.len()
+    }
+
+    pub fn drain(&mut self) -> impl Iterator<Item = Counted> {
+        self.counts.drain()
+    }
+}
+
 /// Sorts runs, and adds up equal ones.
 pub fn consolidate(runs: &mut Vec<Counted>) {
-    runs.par_sort_unstable_by_key(|&(run, _)| {
-        let pair = |high: u32, low: u32| u64::from(high) << 32 | u64::from(low);
-        (pair(run.context, run.start), pair(run.end, run.target))
-    });
+    runs.par_sort_unstable_by_key(|(run, _)| run.halves());
     runs.dedup_by(|(run, count), (kept, total)| {
         let same = run == kept;
         if same {

@@ -105,15 +105,15 @@ fn write(out: &mut dyn Write, args: &Args, probes: &Probes<'_>, roots: &[u32]) -
     writeln!(out, "Functions: {}", probes.descriptors().len())?;
     writeln!(out, "Inline nodes: {}", probes.node_count())?;
     writeln!(out, "Probes: {}", probes.probe_count())?;
-    for (depth, node) in roots.iter().flat_map(|&root| probes.walk(root)) {
-        let (node, indent) = (probes.node(node), 2 * depth);
+    for (depth, number) in roots.iter().flat_map(|&root| probes.walk(root)) {
+        let (node, indent) = (probes.node(number), 2 * depth);
         match node.caller {
             Some((_, site)) => write!(out, "{:indent$}@{site} ", "")?,
             None => writeln!(out)?,
         }
         let hash = probes.descriptor(node.guid).map_or(0, |function| function.hash);
         writeln!(out, "{}  GUID: {}  Hash: {hash}", probes.name(node.guid), node.guid)?;
-        for probe in node.probes.map(|probe| probes.probe(probe)) {
+        for probe in probes.of_node(number) {
             match probe.address {
                 Some(address) => write!(out, "{:indent$}  {address:#x}", "")?,
                 None => write!(out, "{:indent$}  ?", "")?,
@@ -176,15 +176,15 @@ impl From<Probe> for ProbeReport {
 impl Report {
     fn new(args: &Args, probes: &Probes<'_>, roots: &[u32]) -> Self {
         let name = |guid| probes.name(guid).to_string();
-        let describe_node = |(depth, node)| {
-            let node = probes.node(node);
+        let describe_node = |(depth, number)| {
+            let node = probes.node(number);
             NodeReport {
                 depth,
                 function: name(node.guid),
                 guid: node.guid,
                 hash: probes.descriptor(node.guid).map(|function| function.hash),
                 call_probe: node.caller.map(|(_, site)| site),
-                probes: node.probes.map(|probe| probes.probe(probe).into()).collect(),
+                probes: probes.of_node(number).map(ProbeReport::from).collect(),
             }
         };
         let describe_probe = |probe: Probe| PlacedProbe {

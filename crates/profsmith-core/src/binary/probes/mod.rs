@@ -156,6 +156,16 @@ impl<'a> Probes<'a> {
         self.store.probe(probe)
     }
 
+    /// A node's own probes.
+    pub fn of_node(&self, node: u32) -> impl Iterator<Item = Probe> {
+        self.node(node).probes.map(move |probe| self.store.probe_in(node, probe))
+    }
+
+    /// Every probe, in the order of the section and of their numbers.
+    pub fn iter(&self) -> impl Iterator<Item = Probe> {
+        self.store.preorder.iter().flat_map(|&node| self.of_node(node))
+    }
+
     /// The probes in a range of addresses, in their order.
     pub fn in_range(&self, addresses: Range<u64>) -> impl Iterator<Item = Probe> {
         let below = |&probe: &u32| self.store.address(probe) < addresses.start;

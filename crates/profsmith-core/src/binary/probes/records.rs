@@ -64,8 +64,13 @@ impl Store {
 
     #[inline]
     pub fn probe(&self, probe: u32) -> Probe {
-        let [_, packed] = self.probes[probe as usize];
         let owner = self.preorder.partition_point(|&node| self.node(node).probes.end <= probe);
+        self.probe_in(self.preorder[owner], probe)
+    }
+
+    #[inline]
+    pub fn probe_in(&self, node: u32, probe: u32) -> Probe {
+        let [_, packed] = self.probes[probe as usize];
         Probe {
             address: Some(self.address(probe)).filter(|&address| is_placed(address)),
             index: packed >> 8,
@@ -76,7 +81,7 @@ impl Store {
                 _ => ProbeKind::DirectCall,
             },
             attributes: (packed >> 4) as u8 & 7,
-            node: self.preorder[owner],
+            node,
         }
     }
 

@@ -39,6 +39,42 @@ pub fn number(text: &[u8]) -> Option<(u64, &[u8])> {
     Some(((high << 32 | low) >> (32 - 4 * count), &text[8 + count..]))
 }
 
+/// Reads numbers that start with `0x`. Long addresses mostly start as the last one did.
+#[derive(Clone, Copy)]
+pub struct Addresses {
+    start: u64,
+    value: u64,
+}
+
+impl Default for Addresses {
+    fn default() -> Self {
+        Self { start: word(b"0x000000"), value: 0 }
+    }
+}
+
+impl Addresses {
+    /// The address that `text` starts with, and what follows it.
+    #[inline(always)]
+    pub fn read<'t>(&mut self, text: &'t [u8]) -> Option<(u64, &'t [u8])> {
+        if let Some(head) = text.first_chunk::<16>()
+            && word(head) == self.start
+            && let (count @ ..8, low) = digits(word(&head[8..]))
+        {
+            return Some(((self.value << 32 | low) >> (32 - 4 * count), &text[8 + count..]));
+        }
+        let (address, rest) = number(without(*b"0x", text)?)?;
+        if let Some(later_digits) = (text.len() - rest.len()).checked_sub(8) {
+            *self = Self { start: word(text), value: address >> (4 * later_digits) };
+        }
+        Some((address, rest))
+    }
+}
+
+#[inline(always)]
+fn without(prefix: [u8; 2], text: &[u8]) -> Option<&[u8]> {
+    text.split_first_chunk().filter(|(start, _)| **start == prefix).map(|(_, rest)| rest)
+}
+
 /// `text` from its first white space on.
 #[inline(always)]
 pub fn after_word(mut text: &[u8]) -> &[u8] {
@@ -58,7 +94,7 @@ pub fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
 
 #[cfg(test)]
 mod tests {
-    use super::{after_word, number};
+    use super::{Addresses, after_word, number};
 
     #[test]
     fn any_byte_that_is_no_digit_ends_a_number_of_any_length() {
@@ -73,6 +109,16 @@ mod tests {
                     assert_eq!(number(&text), value.map(|value| (value, rest)));
                 }
             }
+        }
+    }
+
+    #[test]
+    fn an_address_reads_alike_whatever_came_before() {
+        let digits = "55d3e91517db0abc";
+        let mut addresses = Addresses::default();
+        for length in (1..=16).flat_map(|first| (1..=16).flat_map(move |second| [first, second])) {
+            let text = format!("0x{}/0x55d3e9151/P", &digits[..length]);
+            assert_eq!(addresses.read(text.as_bytes()), number(&text.as_bytes()[2..]), "{text}");
         }
     }
 

@@ -259,7 +259,7 @@ impl<'r, 'a> TraceReader<'r, 'a> {
         };
         let shards = self.ledger.runs.into_shards();
         let mut runs = Vec::with_capacity(shards.iter().map(|shard| shard.len()).sum());
-        runs.extend(shards.into_iter().flatten());
+        shards.into_iter().for_each(|mut shard| runs.extend(shard.drain()));
         let fits = fit::check(&self.program.code, &runs, &tallies, &mut report);
         if runs.is_empty() && self.unsymbolized.named.is_empty() && report.usage.branchless > 0 {
             runs = addresses::estimate_runs(self.program, &lock(&self.ledger.sites))?;

@@ -10,7 +10,7 @@ use foldhash::fast::RandomState;
 use crate::binary::code::Flow;
 use crate::profgen::code_map::{CodeMap, OUTSIDE, Site};
 use crate::profgen::program::Program;
-use crate::profgen::runs::{Counted, Run};
+use crate::profgen::runs::{Counted, Run, RunTable};
 use crate::profgen::trie::{Cursor, ROOT, Trie};
 use crate::wire::{Sharded, lock};
 use crate::{Error, Result};
@@ -58,7 +58,7 @@ impl Tallies {
 #[derive(Default)]
 pub struct Ledger {
     pub stacks: Trie<Site>,
-    pub runs: Sharded<HashMap<Run, u64>>,
+    pub runs: Sharded<RunTable>,
     /// The samples that have no branches.
     pub sites: Mutex<HashMap<Site, u64>>,
     pub tallies: Mutex<Tallies>,
@@ -75,7 +75,7 @@ impl Ledger {
         }
         for (number, group) in groups.into_iter().enumerate() {
             let mut shard = self.runs.lock((number as u64) << 40);
-            group.into_iter().for_each(|(run, count)| add(shard.entry(run).or_default(), count));
+            group.into_iter().for_each(|(run, count)| shard.add(run, count));
         }
     }
 }
@@ -84,10 +84,24 @@ fn add(total: &mut u64, count: u64) {
     *total = total.saturating_add(count);
 }
 
+/// `site` if an instruction starts there, or else [`OUTSIDE`].
+#[inline(always)]
+fn checked(code: &CodeMap<'_>, site: Site, tallies: &mut Tallies, count: u64) -> Site {
+    match code.try_mark(site) {
+        Some(mark) if mark.exists() => site,
+        Some(_) => {
+            tallies.add(Tally::OffInstruction, count);
+            OUTSIDE
+        }
+        None => OUTSIDE,
+    }
+}
+
 /// One thread's counts. A sample is given piece by piece, and ended by [`Self::commit`].
 pub struct Recorder<'r, 'a> {
     pub program: &'r Program<'a>,
     code: &'r CodeMap<'a>,
+    code_length: Site,
     ledger: &'r Ledger,
     ignores_stacks: bool,
     /// The sample's frames, innermost first: an instruction, then return addresses.
@@ -98,7 +112,7 @@ pub struct Recorder<'r, 'a> {
     /// The callers at the point that unwinding has reached, each with its stack's number.
     callers: Vec<(Site, u32)>,
     stacks: Cursor<'r, Site>,
-    runs: HashMap<Run, u64>,
+    runs: RunTable,
     sites: HashMap<Site, u64>,
     pub tallies: Tallies,
 }
@@ -108,6 +122,7 @@ impl<'r, 'a> Recorder<'r, 'a> {
         Self {
             program,
             code: &program.code,
+            code_length: program.code.length(),
             ledger,
             ignores_stacks,
             frames: Vec::new(),
@@ -115,43 +130,30 @@ impl<'r, 'a> Recorder<'r, 'a> {
             has_branch_records: false,
             callers: Vec::new(),
             stacks: ledger.stacks.cursor(),
-            runs: HashMap::default(),
+            runs: RunTable::default(),
             sites: HashMap::default(),
             tallies: Tallies::default(),
         }
     }
 
-    /// `site` if an instruction starts there, or else [`OUTSIDE`].
-    #[inline(always)]
-    fn checked(&mut self, site: Site) -> Site {
-        match self.code.try_mark(site) {
-            Some(mark) if mark.exists() => site,
-            Some(_) => {
-                self.tallies.add(Tally::OffInstruction, 1);
-                OUTSIDE
-            }
-            None => OUTSIDE,
-        }
-    }
-
     #[inline]
     pub fn push_frame(&mut self, site: Site) {
-        let site = self.checked(site);
-        self.frames.push(site);
+        self.frames.push(checked(self.code, site, &mut self.tallies, 1));
     }
 
+    /// Whether instructions start at the sites is checked later, for most traces once per run.
     #[inline(always)]
     pub fn push_branch(&mut self, source: Site, target: Site) {
         self.has_branch_records = true;
-        let branch = (self.checked(source), self.checked(target));
-        if branch != (OUTSIDE, OUTSIDE) {
-            self.branches.push(branch);
+        if source.min(target) < self.code_length {
+            self.branches.push((source, target));
         }
     }
 
     /// The target of the newest branch that touches the binary.
-    pub fn newest_target(&self) -> Site {
-        self.branches.first().map_or(OUTSIDE, |branch| branch.1)
+    pub fn newest_target(&self) -> Option<Site> {
+        let is_code = |site| self.code.mark(site).exists();
+        self.branches.iter().find(|it| is_code(it.0) || is_code(it.1)).map(|branch| branch.1)
     }
 
     /// Counts the sample `count` times. Without branches, only its innermost frame counts.
@@ -174,13 +176,16 @@ impl<'r, 'a> Recorder<'r, 'a> {
 
     fn record(&mut self, count: u64) -> Result<Tally> {
         let leaf = self.frames.first().copied().unwrap_or(OUTSIDE);
-        if count == 0 || (self.branches.is_empty() && (self.has_branch_records || leaf == OUTSIDE))
-        {
+        if count == 0 || (!self.has_branch_records && leaf == OUTSIDE) {
             return Ok(Tally::Outside);
         }
-        if self.branches.is_empty() {
+        if !self.has_branch_records {
             add(self.sites.entry(leaf).or_default(), count);
             return Ok(Tally::Branchless);
+        }
+        if self.newest_target().is_none() {
+            self.check_branches(count);
+            return Ok(Tally::Outside);
         }
         if leaf != OUTSIDE && self.program.is_frameless(leaf)? {
             return Ok(Tally::Frameless);
@@ -189,30 +194,45 @@ impl<'r, 'a> Recorder<'r, 'a> {
             self.count_flat(count);
             return Ok(Tally::WithoutStack);
         }
+        self.check_branches(count);
         self.load_callers(count);
         self.unwind(count);
         Ok(Tally::WithStack)
     }
 
-    /// Stretches that cannot have run straight through are weeded out here, once each.
+    fn check_branches(&mut self, count: u64) {
+        self.branches.retain_mut(|branch| {
+            let mut check = |site| checked(self.code, site, &mut self.tallies, count);
+            *branch = (check(branch.0), check(branch.1));
+            *branch != (OUTSIDE, OUTSIDE)
+        });
+    }
+
+    /// Runs without a call stack are checked here, once each.
     fn pass_on_runs(&mut self) {
-        self.ledger.add_runs(self.runs.drain().map(|(mut run, count)| {
-            if run.context == ROOT
-                && run.start != OUTSIDE
-                && !self.code.falls_through(run.start, run.end)
-            {
-                self.tallies.add(Tally::Impossible, count);
-                run.start = OUTSIDE;
+        let (code, tallies) = (self.code, &mut self.tallies);
+        self.ledger.add_runs(self.runs.drain().filter_map(|(mut run, count)| {
+            if run.context == ROOT {
+                run.end = checked(code, run.end, tallies, count);
+                run.target = checked(code, run.target, tallies, count);
+                if run.end == OUTSIDE || !code.mark(run.start).exists() {
+                    run.start = OUTSIDE;
+                } else if !code.falls_through(run.start, run.end) {
+                    tallies.add(Tally::Impossible, count);
+                    run.start = OUTSIDE;
+                }
             }
-            (run, count)
+            (run.start.min(run.target) != OUTSIDE).then_some((run, count))
         }));
     }
 
     fn count_flat(&mut self, count: u64) {
-        let starts = self.branches.iter().skip(1).map(|older| older.1).chain([OUTSIDE]);
-        for (&(end, target), start) in self.branches.iter().zip(starts) {
-            let start = if end == OUTSIDE { OUTSIDE } else { start };
-            add(self.runs.entry(Run { context: ROOT, start, end, target }).or_default(), count);
+        let inside = |site| if site < self.code_length { site } else { OUTSIDE };
+        let mut start = OUTSIDE;
+        for &(source, target) in self.branches.iter().rev() {
+            let (end, target) = (inside(source), inside(target));
+            self.runs.add(Run { context: ROOT, start, end, target }, count);
+            start = target;
         }
     }
 
@@ -276,7 +296,7 @@ impl<'r, 'a> Recorder<'r, 'a> {
                 None => OUTSIDE,
             };
             let context = if end == OUTSIDE { ROOT } else { self.stack() };
-            add(self.runs.entry(Run { context, start, end, target }).or_default(), count);
+            self.runs.add(Run { context, start, end, target }, count);
         }
     }
 

@@ -6,7 +6,7 @@
 use bstr::ByteSlice;
 
 use super::chunks::Chunk;
-use super::hex;
+use super::hex::{self, Addresses};
 use super::mappings::{Loads, file_name};
 use super::recorder::{Recorder, Tally};
 use crate::binary::code::Flow;
@@ -31,6 +31,7 @@ pub fn read(
             loads: &piece.loads,
             names,
             recorder,
+            addresses: Addresses::default(),
             count: None,
             pending: Vec::new(),
             tabbed: false,
@@ -55,6 +56,7 @@ struct Parser<'p, 'r, 'a> {
     /// The binary's file names.
     names: &'p [Vec<u8>],
     recorder: &'p mut Recorder<'r, 'a>,
+    addresses: Addresses,
     count: Option<u64>,
     /// A call stack, if branches follow or the lines start with tabs. Otherwise, as many samples.
     pending: Vec<Pending>,
@@ -164,14 +166,16 @@ impl Parser<'_, '_, '_> {
 
     /// `0xFROM/0xTO/FLAGS ...`, newest first. They end the sample.
     fn branches(&mut self, mut text: &[u8]) -> Result<()> {
+        let mut addresses = self.addresses;
         while !text.is_empty() {
-            let Some((source, target, rest)) = branch(text) else {
+            let Some((source, target, rest)) = branch(&mut addresses, text) else {
                 let word = &text[..text.len() - hex::after_word(text).len()];
                 return Err(expected("a branch, `0xFROM/0xTO/FLAGS`", word));
             };
             self.recorder.push_branch(self.loads.site(source), self.loads.site(target));
             text = hex::after_word(rest).trim_ascii_start();
         }
+        self.addresses = addresses;
         for depth in 0..self.pending.len() {
             let site = self.frame_site(depth).unwrap_or_else(|site| self.guess(depth, site));
             self.recorder.push_frame(site);
@@ -207,7 +211,7 @@ impl Parser<'_, '_, '_> {
     fn guess(&self, depth: usize, site: Site) -> Site {
         let code = &self.recorder.program.code;
         let fits = match depth {
-            0 => code.falls_through(self.recorder.newest_target(), site),
+            0 => self.recorder.newest_target().is_some_and(|it| code.falls_through(it, site)),
             _ => code.previous(site).is_some_and(|call| {
                 code.mark(call).is(Flow::Call) && call + code.mark(call).length() == site
             }),
@@ -239,9 +243,9 @@ impl Parser<'_, '_, '_> {
 }
 
 #[inline(always)]
-fn branch(text: &[u8]) -> Option<(u64, u64, &[u8])> {
-    let (source, rest) = hex::number(text.strip_prefix(b"0x")?)?;
-    let (target, rest) = hex::number(rest.strip_prefix(b"/0x")?)?;
+fn branch<'t>(addresses: &mut Addresses, text: &'t [u8]) -> Option<(u64, u64, &'t [u8])> {
+    let (source, [b'/', rest @ ..]) = addresses.read(text)? else { return None };
+    let (target, rest) = addresses.read(rest)?;
     matches!(rest, [] | [b'/' | b' ', ..]).then_some((source, target, rest))
 }
 

@@ -51,7 +51,8 @@ struct Region<'a> {
     sites: Range<Site>,
     /// From its start to the end of the section.
     bytes: &'a [u8],
-    marks: OnceLock<Box<[Mark]>>,
+    /// A [`Mark`] for each byte.
+    marks: OnceLock<Box<[u8]>>,
 }
 
 pub struct CodeMap<'a> {
@@ -136,7 +137,7 @@ impl<'a> CodeMap<'a> {
     }
 
     /// The regions that end after `site`.
-    #[inline]
+    #[inline(always)]
     fn regions_from(&self, site: Site) -> &[Region<'a>] {
         let Some(&first) = self.pages.get((site >> PAGE_BITS) as usize) else { return &[] };
         let mut regions = &self.regions[first as usize..];
@@ -149,32 +150,40 @@ impl<'a> CodeMap<'a> {
     }
 
     /// The marks from `site` to the end of its region, if it is in a code section.
-    #[inline]
-    fn marks_from(&self, site: Site) -> Option<&[Mark]> {
+    #[inline(always)]
+    fn marks_from(&self, site: Site) -> Option<&[u8]> {
         let region = self.regions_from(site).first()?;
         let offset = site.checked_sub(region.sites.start)?;
         self.marks(region).get(offset as usize..)
     }
 
-    #[inline]
-    fn marks<'r>(&self, region: &'r Region<'a>) -> &'r [Mark] {
+    #[inline(always)]
+    fn marks<'r>(&self, region: &'r Region<'a>) -> &'r [u8] {
+        match region.marks.get() {
+            Some(marks) => marks,
+            None => self.decode_marks(region),
+        }
+    }
+
+    #[cold]
+    fn decode_marks<'r>(&self, region: &'r Region<'a>) -> &'r [u8] {
         region.marks.get_or_init(|| {
-            let mut marks = vec![Mark::default(); region.sites.len()];
+            let mut marks = vec![0; region.sites.len()];
             self.decode_in(region, region.sites.clone()).for_each(|instruction| {
                 let offset = instruction.address - self.address(region.sites.start);
-                marks[offset as usize] = Mark::new(&instruction);
+                marks[offset as usize] = Mark::new(&instruction).0;
             });
             marks.into()
         })
     }
 
     /// The mark at `site`, if that is in a code section.
-    #[inline]
+    #[inline(always)]
     pub fn try_mark(&self, site: Site) -> Option<Mark> {
-        self.marks_from(site)?.first().copied()
+        self.marks_from(site)?.first().map(|&mark| Mark(mark))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn mark(&self, site: Site) -> Mark {
         self.try_mark(site).unwrap_or_default()
     }
@@ -182,7 +191,11 @@ impl<'a> CodeMap<'a> {
     /// The instruction before `site`.
     #[inline]
     pub fn previous(&self, site: Site) -> Option<Site> {
-        (site.saturating_sub(LONGEST_INSTRUCTION)..site).rev().find(|&at| self.mark(at).exists())
+        let first = site.saturating_sub(LONGEST_INSTRUCTION);
+        match self.marks_from(first).and_then(|marks| marks.get(..(site - first) as usize)) {
+            Some(marks) => marks.iter().rposition(|&mark| mark != 0).map(|at| first + at as Site),
+            None => (first..site).rev().find(|&at| self.mark(at).exists()),
+        }
     }
 
     /// The call that returns to `site`.
@@ -197,13 +210,12 @@ impl<'a> CodeMap<'a> {
         while start < end {
             let Some(marks) = self.marks_from(start) else { return false };
             let length = marks.len().min((end - start).min(16) as usize);
-            let mut window = [Mark::default(); 16];
-            match marks.first_chunk() {
-                Some(&whole) => window = whole,
-                None => window[..marks.len()].copy_from_slice(marks),
-            }
-            let leaving =
-                u128::from_le_bytes(window.map(|mark| mark.0)) & (u128::MAX / 0xff * ALWAYS_LEAVES);
+            let window = marks.first_chunk().copied().unwrap_or_else(|| {
+                let mut window = [0; 16];
+                window[..marks.len()].copy_from_slice(marks);
+                window
+            });
+            let leaving = u128::from_le_bytes(window) & (u128::MAX / 0xff * ALWAYS_LEAVES);
             if (leaving.trailing_zeros() as usize) < 8 * length {
                 return false;
             }
@@ -223,7 +235,7 @@ impl<'a> CodeMap<'a> {
     pub fn instructions(&self, sites: Range<Site>) -> impl Iterator<Item = (Site, Mark)> {
         self.overlapping(sites).flat_map(|(region, sites)| {
             let marks = &self.marks(region)[(sites.start - region.sites.start) as usize..];
-            sites.zip(marks.iter().copied()).filter(|(_, mark)| mark.exists())
+            sites.zip(marks.iter().map(|&mark| Mark(mark))).filter(|(_, mark)| mark.exists())
         })
     }
 

@@ -87,8 +87,12 @@ impl LineTable {
     }
 
     pub fn at(&self, site: Site) -> Option<&Located> {
-        let index = self.instructions.binary_search_by_key(&site, |it| it.site).ok()?;
-        Some(&self.instructions[index])
+        self.starting_at(site).first().filter(|it| it.site == site)
+    }
+
+    /// The instructions from `site` on.
+    pub fn starting_at(&self, site: Site) -> &[Located] {
+        &self.instructions[self.instructions.partition_point(|it| it.site < site)..]
     }
 
     /// A location as the profile has it: without the factor and copy number in its discriminator.

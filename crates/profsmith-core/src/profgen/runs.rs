@@ -24,15 +24,20 @@ pub struct Run {
 pub type Counted = (Run, u64);
 
 /// Counts by run. Adding to it is half the work of reading a trace.
+#[derive(Default)]
 pub struct RunTable {
     counts: HashTable<Counted>,
-    seeds: [u64; 2],
+    seeds: Seeds,
 }
 
-impl Default for RunTable {
+/// Random keys for hashing runs.
+#[derive(Clone, Copy)]
+pub struct Seeds([u64; 2]);
+
+impl Default for Seeds {
     fn default() -> Self {
         let random = RandomState::default();
-        Self { counts: HashTable::new(), seeds: [0, 1].map(|salt: u8| random.hash_one(salt)) }
+        Self([0, 1].map(|salt: u8| random.hash_one(salt)))
     }
 }
 
@@ -44,7 +49,7 @@ impl Run {
     }
 
     #[inline(always)]
-    fn hash_with(self, seeds: [u64; 2]) -> u64 {
+    pub fn hash_with(self, Seeds(seeds): Seeds) -> u64 {
         let (first, second) = self.halves();
         let product = u128::from(first ^ seeds[0]) * u128::from(second ^ seeds[1]);
         product as u64 ^ (product >> 64) as u64

@@ -136,7 +136,11 @@ fn push_inline_calls(table: &LineTable, scope: u32, calls: &mut Vec<Call>) {
 
 /// As in LLVM, a part goes on while the calls that lead to it are the same.
 fn cut(code: &CodeMap<'_>, table: &LineTable, run: Run) -> Box<[Part]> {
-    let scope_at = |site| table.at(site).map(|it| it.scope);
+    let mut rest = table.starting_at(run.start.min(run.end));
+    let mut scope_at = |site| {
+        rest = &rest[rest.iter().take_while(|it| it.site < site).count()..];
+        rest.first().filter(|it| it.site == site).map(|it| it.scope)
+    };
     let caller = |scope: Option<u32>| scope.map(|scope| table.scopes[scope as usize].caller);
     let mut parts: Vec<Part> = Vec::new();
     if run.start != OUTSIDE {
@@ -225,7 +229,8 @@ fn count_call(
 
 /// Gives a caller the calls that no branch shows, estimated from the callee's first line.
 fn infer_inlined_calls(contexts: &mut Contexts, names: &Names) {
-    for node in contexts.breadth_first().into_iter().rev() {
+    // A callee's number is higher than its caller's.
+    for node in (1..contexts.nodes().len() as u32).rev() {
         let node = &contexts[node];
         let callee = node.value.as_ref().map(|body| &body.samples);
         let Some(callee) = callee.filter(|it| it.head == 0 && node.parent != ROOT) else {

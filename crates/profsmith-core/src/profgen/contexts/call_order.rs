@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use std::collections::VecDeque;
 
 use foldhash::HashMap;
+use rayon::prelude::*;
 
 use super::{Contexts, call_count};
 use crate::profgen::tree::{NameId, Names};
@@ -13,18 +14,23 @@ use crate::profgen::trie::ROOT;
 /// For each function, its callees by name, with how often it calls them.
 type Graph = Vec<Vec<(usize, u64)>>;
 
-/// `nodes` are all of the tree's. Calls that are no more frequent than `cold` are ignored.
-pub fn top_down(contexts: &Contexts, nodes: &[u32], names: &Names, cold: u64) -> Vec<NameId> {
+/// Calls that are no more frequent than `cold` are ignored.
+pub fn top_down(contexts: &Contexts, names: &Names, cold: u64) -> Vec<NameId> {
     let mut functions: Vec<_> = (0..names.len() as NameId).collect();
     functions.sort_unstable_by_key(|&name| &names[name]);
     let mut rank = vec![0; names.len()];
     functions.iter().enumerate().for_each(|(place, &name)| rank[name as usize] = place);
     let rank = |node: u32| rank[contexts[node].name as usize];
 
+    let calls = contexts.nodes().par_iter().enumerate().filter(|(_, node)| node.parent != ROOT);
+    let calls = calls.map(|(number, node)| {
+        let count = call_count(contexts, number as u32, names).unwrap_or(0);
+        ((rank(node.parent), rank(number as u32)), count)
+    });
     let mut weights = HashMap::<_, u64>::default();
-    for &node in nodes.iter().filter(|&&node| contexts[node].parent != ROOT) {
-        let weight = weights.entry((rank(contexts[node].parent), rank(node))).or_default();
-        *weight = weight.saturating_add(call_count(contexts, node, names).unwrap_or(0));
+    for (call, count) in calls.collect::<Vec<_>>() {
+        let weight = weights.entry(call).or_default();
+        *weight = weight.saturating_add(count);
     }
     let mut graph = vec![Vec::new(); names.len()];
     for ((caller, callee), weight) in weights.into_iter().filter(|it| cold == 0 || it.1 > cold) {

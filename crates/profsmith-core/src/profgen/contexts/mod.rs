@@ -88,5 +88,6 @@ pub fn into_profile(mut contexts: Contexts, names: &Names) -> Profile {
             *profile.entry(contexts.context(node, names)) = body.samples;
         }
     }
+    rayon::spawn(move || drop(contexts));
     profile
 }

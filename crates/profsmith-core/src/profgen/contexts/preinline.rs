@@ -60,12 +60,10 @@ impl Eq for Unordered {}
 
 impl Inliner<'_> {
     pub fn run(mut self) -> Vec<Notice> {
-        let nodes = self.contexts.breadth_first();
-        let order = call_order::top_down(self.contexts, &nodes, self.names, self.cold);
-        let mut by_name = vec![Vec::new(); self.names.len()];
-        for node in nodes.into_iter().filter(|&node| self.contexts[node].value.is_some()) {
-            by_name[self.contexts[node].name as usize].push(node);
-        }
+        let (order, mut by_name) = rayon::join(
+            || call_order::top_down(self.contexts, self.names, self.cold),
+            || self.contexts_by_name(),
+        );
         let mut inlined = vec![false; self.contexts.nodes().len()];
         let (mut moved, mut notices) = (HashMap::default(), Vec::new());
         for name in order {
@@ -81,6 +79,16 @@ impl Inliner<'_> {
             self.inline_into(name, &mut inlined);
         }
         notices
+    }
+
+    /// The contexts of each function that have samples, shortest first.
+    fn contexts_by_name(&self) -> Vec<Vec<u32>> {
+        let mut by_name = vec![Vec::new(); self.names.len()];
+        for node in self.contexts.breadth_first() {
+            let context = &self.contexts[node];
+            by_name[context.name as usize].extend(context.value.as_ref().map(|_| node));
+        }
+        by_name
     }
 
     /// Merges a context and all below it into its function's own. Samples that meet no others in

@@ -24,8 +24,7 @@ impl Sizes {
     ) -> Self {
         let mut by_scope = vec![0u32; lines.scopes.len()];
         for piece in functions.profiled().flat_map(|(_, function)| &function.pieces) {
-            let rest = &lines.instructions
-                [lines.instructions.partition_point(|it| it.site < piece.start)..];
+            let rest = lines.starting_at(piece.start);
             for instruction in rest.iter().take_while(|it| it.site < piece.end) {
                 let size = &mut by_scope[instruction.scope as usize];
                 *size = size.saturating_add(instruction.length);

@@ -203,7 +203,7 @@ impl<'r, 'a> TraceReader<'r, 'a> {
         work: impl Fn(&T, &mut Recorder<'_, '_>) -> Result<()> + Sync,
     ) -> Result<()> {
         let helpers = rayon::current_num_threads() - 1;
-        let (sender, receiver) = mpsc::sync_channel(2 * helpers);
+        let (sender, receiver) = mpsc::sync_channel(if helpers == 0 { 0 } else { 16 + helpers });
         let (receiver, errors) = (Mutex::new(receiver), Mutex::new(Vec::new()));
         let recorder = || Recorder::new(self.program, &self.ledger, self.options.ignore_stacks);
         let run = |(number, part): (usize, T), recorder: &mut Recorder<'_, '_>| {

@@ -1,16 +1,14 @@
 //! Counts samples as they are read. With a call stack, it follows the branches back in time, to
 //! find the callers of each stretch of code.
 
-use std::hash::BuildHasher;
 use std::sync::Mutex;
 
 use foldhash::HashMap;
-use foldhash::fast::RandomState;
 
 use crate::binary::code::Flow;
 use crate::profgen::code_map::{CodeMap, OUTSIDE, Site};
 use crate::profgen::program::Program;
-use crate::profgen::runs::{Counted, Run, RunTable};
+use crate::profgen::runs::{Counted, Run, RunTable, Seeds};
 use crate::profgen::trie::{Cursor, ROOT, Trie};
 use crate::wire::{Sharded, lock};
 use crate::{Error, Result};
@@ -20,7 +18,7 @@ const MAX_STACK_DEPTH: usize = 8192;
 /// The most branches in a sample. Hardware records up to 64; perf synthesizes up to 1,024.
 const MAX_BRANCHES: usize = 8192;
 /// A thread passes on its counts when it has this many, so that they stay in its cache.
-const MOST_LOCAL_RUNS: usize = 100_000;
+const MOST_LOCAL_RUNS: usize = 56_000;
 
 /// The sorts of sample and of flaw that are counted.
 #[derive(Clone, Copy)]
@@ -62,7 +60,7 @@ pub struct Ledger {
     /// The samples that have no branches.
     pub sites: Mutex<HashMap<Site, u64>>,
     pub tallies: Mutex<Tallies>,
-    hasher: RandomState,
+    seeds: Seeds,
 }
 
 impl Ledger {
@@ -71,7 +69,7 @@ impl Ledger {
         const GROUPS: usize = 128;
         let mut groups = vec![Vec::new(); GROUPS];
         for counted in runs {
-            groups[self.hasher.hash_one(counted.0) as usize % GROUPS].push(counted);
+            groups[counted.0.hash_with(self.seeds) as usize % GROUPS].push(counted);
         }
         for (number, group) in groups.into_iter().enumerate() {
             let mut shard = self.runs.lock((number as u64) << 40);
@@ -201,11 +199,11 @@ impl<'r, 'a> Recorder<'r, 'a> {
     }
 
     fn check_branches(&mut self, count: u64) {
-        self.branches.retain_mut(|branch| {
-            let mut check = |site| checked(self.code, site, &mut self.tallies, count);
-            *branch = (check(branch.0), check(branch.1));
-            *branch != (OUTSIDE, OUTSIDE)
-        });
+        for (source, target) in &mut self.branches {
+            *source = checked(self.code, *source, &mut self.tallies, count);
+            *target = checked(self.code, *target, &mut self.tallies, count);
+        }
+        self.branches.retain(|&(source, target)| source.min(target) != OUTSIDE);
     }
 
     /// Runs without a call stack are checked here, once each.

@@ -7,11 +7,12 @@ use indexmap::IndexMap;
 use rayon::prelude::*;
 
 use super::code_map::{OUTSIDE, Site};
-use super::program::{Program, profile_name, source_name};
+use super::program::{Program, source_name};
 use super::runs::Counted;
 use super::tree::{NameId, Names};
 use crate::Result;
 use crate::binary::{Symbol, dwarf};
+use crate::names::canonical;
 
 /// All the code of one name. Static functions that share a name are one, as in the profile.
 #[derive(Default)]
@@ -150,11 +151,11 @@ impl<'p, 'a> Functions<'p, 'a> {
             let is_entry = function.pieces.len() == 1
                 || function.described.is_empty()
                 || !function.aliases.is_empty()
-                || symbols_in(program, piece).iter().any(|it| profile_name(it.name) == name);
+                || symbols_in(program, piece).iter().any(|it| canonical(it.name) == name);
             if is_entry {
                 let mut pieces = function.pieces.iter().filter(|_| !function.aliases.is_empty());
                 let name = pieces.find_map(&rename).unwrap_or(name);
-                self.entries.insert(piece.start, names.add(profile_name(name)));
+                self.entries.insert(piece.start, names.add(canonical(name)));
             }
         }
     }

@@ -10,12 +10,12 @@ use super::functions::{Functions, sites_of};
 use super::line_table::LineTable;
 use super::options::{ContextLimits, Options};
 use super::probe_table::ProbeTable;
-use super::program::{Program, profile_name};
+use super::program::Program;
 use super::report::{Report, share};
 use super::runs;
 use super::trace::Counts;
 use super::tree::Names;
-use crate::names::guid;
+use crate::names::{canonical, guid};
 use crate::sample::{Profile, Properties, Symbol};
 use crate::{Error, Notice, NoticeKind, Result};
 
@@ -212,7 +212,7 @@ impl<'a> Program<'a> {
     /// The names of all functions, for a profile's symbol list.
     pub fn function_names(&self) -> Result<Vec<Symbol>> {
         let functions = Functions::anywhere(self, |_| Some(false))?;
-        Ok(functions.by_name.keys().map(|name| Symbol::new(profile_name(name))).collect())
+        Ok(functions.by_name.keys().map(|name| Symbol::new(canonical(name))).collect())
     }
 }
 

@@ -6,10 +6,11 @@ use rayon::prelude::*;
 
 use super::code_map::Site;
 use super::functions::Functions;
-use super::program::{Program, profile_name};
+use super::program::Program;
 use super::tree::{Names, Scope};
 use crate::Result;
 use crate::binary::dwarf::{InlineTree, Position};
+use crate::names::canonical;
 use crate::sample::{Location, Samples};
 
 /// An instruction that the debug info describes.
@@ -66,7 +67,7 @@ impl LineTable {
                     _ => {
                         let name = *known_names
                             .entry(scope.name)
-                            .or_insert_with(|| names.add(profile_name(scope.name)));
+                            .or_insert_with(|| names.add(canonical(scope.name)));
                         let caller = caller.map(|(caller, call, _)| (caller, call));
                         (scopes.insert_full(Scope { name, caller }).0 as u32, None)
                     }

@@ -10,7 +10,7 @@ use super::code_map::{OUTSIDE, Site};
 use super::contexts::by_line;
 use super::line_table::{LineTable, location};
 use super::options::{ContextLimits, Origin};
-use super::program::{Program, profile_name};
+use super::program::Program;
 use super::report::Report;
 use super::runs::{self, Counted};
 use super::trace::Counts;
@@ -19,6 +19,7 @@ use super::trie::ROOT;
 use crate::Result;
 use crate::binary::code::Speller;
 use crate::binary::probes::Probes;
+use crate::names::canonical;
 
 /// LLVM's stand-in for an address in other code.
 const EXTERNAL_ADDRESS: u64 = 1;
@@ -131,7 +132,7 @@ impl<'a> Program<'a> {
 
 impl ListingOptions {
     fn name<'n>(&self, name: &'n BStr) -> &'n BStr {
-        if self.profile_names { profile_name(name).as_bstr() } else { name }
+        if self.profile_names { canonical(name).as_bstr() } else { name }
     }
 }
 

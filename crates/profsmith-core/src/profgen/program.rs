@@ -137,12 +137,6 @@ fn symbol_source<'b, 'a>(binary: &'b Binary<'a>, debug: Option<&'b Binary<'a>>) 
     debug.filter(|_| binary.object().symbols().next().is_none()).unwrap_or(binary)
 }
 
-/// The name that a profile knows a function by: without what link-time optimisation and partial
-/// inlining add.
-pub fn profile_name(name: &[u8]) -> &[u8] {
-    [".llvm.", ".part."].iter().fold(name, |name, suffix| without_suffix(name, suffix))
-}
-
 /// The name that the debug info gives the function which a symbol is a part or copy of.
 pub fn source_name(symbol: &[u8]) -> &[u8] {
     const SUFFIXES: [&str; 10] = [

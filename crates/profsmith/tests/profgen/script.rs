@@ -114,7 +114,8 @@ fn a_trace_of_something_else_fails_with_what_it_mapped() {
     profile_of("line", trace.replace("08:01 1 0", "<abcd>"), &[])
         .fails(&["another build, with id abcd"]);
     profile_of("line", trace.split_once('\n').unwrap().1, &[]).fails(&["--show-mmap-events"]);
-    profile_of("line", "", &[]).fails(&["trace"]);
+    profile_of("line", "", &[]).fails(&["trace: the trace has no samples"]);
+    profile_of("line", trace.replace('\n', "\r"), &[]).fails(&["carriage return"]);
     profile_of("line", other, &["--perfscript", &fixture("line.lbr.txt")])
         .warns(&["never touches"]);
     let shifted = trace.replace("[0x550000001000", "[0x550000001001");

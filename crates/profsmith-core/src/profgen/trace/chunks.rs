@@ -53,6 +53,10 @@ impl<'c, 'm, 'a> Chunker<'c, 'm, 'a> {
         else {
             return Ok(None);
         };
+        if text.find_byte(b'\n').is_none() && text.trim_ascii_end().contains(&b'\r') {
+            let cause = "the lines end with a carriage return alone; save them with LF or CRLF";
+            return Err(Error::unsupported(cause).at_line(1));
+        }
         let (mut pieces, mut start) = (Vec::new(), 0);
         while start < text.len() {
             let event = self.finder.find(&text[start..]).map(|at| start + at);

@@ -20,12 +20,12 @@ pub fn judge(before: &Tallies, now: &Tallies, matcher: &Matcher<'_, '_>) -> Resu
         "its call stacks hold offsets into unnamed files; give perf.data itself, \
          or run `perf script` with --hide-call-graph or with the field `dso`"
             .to_owned()
+    } else if !touched && !gained(&[Tally::Outside, Tally::OtherProcess]) {
+        format!("the trace has no samples, and {others}")
     } else if !matcher.matched && (!touched || matcher.program.is_kernel) {
         format!("the trace never touches {binary}: {others}")
-    } else if !touched && gained(&[Tally::Outside, Tally::OtherProcess]) {
-        format!("the trace never touches {binary}, though that is mapped: {others}")
     } else if !touched {
-        "the trace has no samples".to_owned()
+        format!("the trace never touches {binary}, though that is mapped: {others}")
     } else {
         let message = format!(
             "no mmap event matches {binary}, so it is taken to run at its linked address; {others}"

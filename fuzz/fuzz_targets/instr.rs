@@ -4,7 +4,9 @@
 
 use libfuzzer_sys::fuzz_target;
 use profsmith_core::input::Input;
-use profsmith_core::instr::{self, IndexedWriter, InstrProfile, MergeOptions, ReadOptions, TextWriter, WriteOptions};
+use profsmith_core::instr::{
+    self, IndexedWriter, InstrProfile, MergeOptions, ReadOptions, TextWriter, WriteOptions,
+};
 use profsmith_core::merge::Job;
 
 fuzz_target!(|bytes: &[u8]| {
@@ -12,12 +14,16 @@ fuzz_target!(|bytes: &[u8]| {
     let _ = InstrProfile::parse(bytes, &read);
     // The second copy meets the layout that the first one left.
     let input = Input::memory("input", bytes.to_vec());
-    let options = MergeOptions { read: read.clone(), keep_vtable_names: true, ..MergeOptions::default() };
+    let options =
+        MergeOptions { read: read.clone(), keep_vtable_names: true, ..MergeOptions::default() };
     let Ok(merged) = instr::merge(Job::new(&[input.clone(), input]), &options) else { return };
     let (mut indexed, mut text) = (Vec::new(), Vec::new());
     if let Ok(writer) = IndexedWriter::new(merged.profile.clone(), &WriteOptions::default()) {
         writer.write(&mut indexed).unwrap();
-        assert_eq!(InstrProfile::parse(&indexed, &read).unwrap().functions.len(), merged.profile.functions.len());
+        assert_eq!(
+            InstrProfile::parse(&indexed, &read).unwrap().functions.len(),
+            merged.profile.functions.len()
+        );
     }
     if let Ok(writer) = TextWriter::new(merged.profile) {
         writer.write(&mut text).unwrap();

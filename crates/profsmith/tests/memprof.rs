@@ -219,6 +219,19 @@ fn counters_and_a_heap_profile_share_a_file() {
 }
 
 #[test]
+fn an_old_heap_profile_is_written_for_the_compiler_of_newer_counters() {
+    let folder = Folder::new();
+    for (release, version) in [(16, 0), (22, 3)] {
+        folder.0.write(
+            "counters",
+            std::fs::read(testdata(&format!("instr/{release}/ir/a.profraw"))).unwrap(),
+        );
+        folder.merge("by16.v0 counters");
+        assert_eq!(folder.totals()[0], version);
+    }
+}
+
+#[test]
 fn the_target_decides_the_version() {
     let folder = Folder::new();
     let raw = "22.raw --profiled-binary 22.elf";

@@ -1,19 +1,16 @@
-//! Function names: their MD5 identity, interning and demangling.
+//! Function names: their MD5 identity and demangling.
 
 mod selection;
 
 use std::cmp::Ordering;
-use std::hash::{BuildHasher, Hash, Hasher};
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 use std::{fmt, ops};
 
 use bstr::{BStr, ByteSlice};
-use foldhash::fast::RandomState;
-use hashbrown::HashTable;
 use md5::{Digest, Md5};
 
 pub use self::selection::Selection;
-use crate::wire::Sharded;
 
 /// LLVM's identity of a name: the first 8 bytes of its MD5, little-endian.
 pub fn guid(name: &[u8]) -> u64 {
@@ -109,22 +106,5 @@ impl fmt::Display for Name {
 impl fmt::Debug for Name {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Debug::fmt(BStr::new(&self.bytes), f)
-    }
-}
-
-/// Hands every thread the same [`Name`] for the same bytes, so each is stored and hashed once.
-#[derive(Default)]
-pub(crate) struct Interner {
-    names: Sharded<HashTable<(u64, Name)>>,
-    hasher: RandomState,
-}
-
-impl Interner {
-    pub fn intern(&self, bytes: &[u8]) -> Name {
-        let hash = self.hasher.hash_one(bytes);
-        let mut shard = self.names.lock(hash);
-        let entry =
-            shard.entry(hash, |known| known.0 == hash && *known.1 == *bytes, |known| known.0);
-        entry.or_insert_with(|| (hash, Name::new(bytes))).get().1.clone()
     }
 }

@@ -58,7 +58,7 @@ impl<'a> Table<'a> {
         Ok(Self { payload, bucket_offsets, items, key_length })
     }
 
-    #[inline]
+    #[inline(always)]
     fn read_item(&self, reader: &mut Reader<'a>) -> Result<Item<'a>> {
         let offset = reader.offset();
         let hash = reader.u64("item hash")?;
@@ -141,10 +141,18 @@ impl<'a> Table<'a> {
         mut visit: impl FnMut(Item<'a>) -> Result<()>,
     ) -> Result<usize> {
         let offsets = self.bucket_offsets.iter().map(|&offset| u64::from_le_bytes(offset));
-        let mut filled =
-            offsets.enumerate().skip(buckets.start).filter(|&(_, at)| at != 0).peekable();
-        let mut items = 0;
-        while let Some((bucket, offset)) = filled.next_if(|(bucket, _)| buckets.contains(bucket)) {
+        let filled = |range: std::ops::Range<usize>| {
+            offsets.clone().enumerate().take(range.end).skip(range.start).filter(|&(_, at)| at != 0)
+        };
+        let (mut items, mut end) = (0, None::<Reader<'a>>);
+        let follows = |end: Option<Reader<'_>>, offset| match end {
+            Some(end) if end.offset() as u64 != offset => {
+                Err(end.malformed("the next bucket does not start where this one ends"))
+            }
+            _ => Ok(()),
+        };
+        for (bucket, offset) in filled(buckets.clone()) {
+            follows(end, offset)?;
             let mut reader = self.payload.at(offset, "bucket")?;
             for _ in 0..reader.u16("bucket size")? {
                 let (at, item) = (reader, self.read_item(&mut reader)?);
@@ -154,9 +162,12 @@ impl<'a> Table<'a> {
                 visit(item)?;
                 items += 1;
             }
-            if filled.peek().is_some_and(|&(_, next)| next != reader.offset() as u64) {
-                return Err(reader.malformed("the next bucket does not start where this one ends"));
-            }
+            end = Some(reader);
+        }
+        if end.is_some()
+            && let Some((_, next)) = filled(buckets.end..usize::MAX).next()
+        {
+            follows(end, next)?;
         }
         Ok(items)
     }

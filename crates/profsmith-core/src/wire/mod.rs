@@ -51,9 +51,12 @@ pub fn write_pieces<T: Sync>(
     render: impl Fn(&mut Vec<u8>, &T) + Sync,
 ) -> io::Result<()> {
     use rayon::prelude::*;
-    let render_piece = |piece: &mut Vec<u8>, items: Option<&&[T]>| {
+    let render_piece = |slot: &mut Vec<u8>, items: Option<&&[T]>| {
+        // Neighbouring slots share a cache line, so the buffer grows on this thread's stack.
+        let mut piece = std::mem::take(slot);
         piece.clear();
-        items.into_iter().copied().flatten().for_each(|item| render(piece, item));
+        items.into_iter().copied().flatten().for_each(|item| render(&mut piece, item));
+        *slot = piece;
     };
     if pieces.len() <= 1 {
         let mut piece = Vec::new();

@@ -45,6 +45,10 @@ impl IndexedWriter {
     /// Picks the version. Fails if the consumer would misread the counters.
     pub fn new(mut profile: InstrProfile, options: &WriteOptions) -> Result<Self> {
         let mut notices = Vec::new();
+        if let Some(heap) = profile.heap.as_mut().filter(|_| !profile.functions.is_empty()) {
+            // Whoever reads the counters must be able to read the heap profile too.
+            heap.raise_release(oldest_reader(profile.lineage.choose(false, 0, None, &mut notices)));
+        }
         let heap = (profile.heap.take())
             .map(|heap| {
                 memprof::Section::new(heap, &options.heap, options.consumer(), &mut notices)
@@ -79,25 +83,30 @@ impl IndexedWriter {
         let start = 8 * (FIXED_WORDS + offset_count(version)) + summaries.len();
         let table = TableWriter::new(&items, KeyLength::Stored, start as u64)?;
 
-        let heap = self.heap.as_ref().map(|heap| heap.encode(table.end())).transpose()?;
-        let sections = [heap, self.binary_ids(), self.vtable_names(), self.traces()];
-        let mut end = table.end();
-        let [heap, ids, vtables, traces] = sections.each_ref().map(|section| match section {
-            Some(bytes) => {
-                end += bytes.len() as u64;
-                end - bytes.len() as u64
-            }
-            None => 0,
-        });
-        let flags =
-            if self.heap.is_some() { profile.flags | Flags::MEMPROF } else { profile.flags };
-        let offsets = [table.table_offset(), heap, ids, traces, vtables];
-        let mut header = Vec::new();
-        push_words(&mut header, [MAGIC, flags.version_word(version), 0, 0]);
-        push_words(&mut header, offsets.into_iter().take(offset_count(version)));
-        header.extend(summaries);
-        out.write_all(&header)?;
-        table.write(out)?;
+        let sections = [self.binary_ids(), self.vtable_names(), self.traces()];
+        let write_start = |out: &mut dyn Write, heap_size: u64| {
+            let mut end = table.end() + heap_size;
+            let [ids, vtables, traces] = sections.each_ref().map(|section| {
+                let size = section.as_ref().map_or(0, Vec::len) as u64;
+                end += size;
+                if size == 0 { 0 } else { end - size }
+            });
+            let (flags, heap) = match self.heap {
+                Some(_) => (profile.flags | Flags::MEMPROF, table.end()),
+                None => (profile.flags, 0),
+            };
+            let offsets = [table.table_offset(), heap, ids, traces, vtables];
+            let mut header = Vec::new();
+            push_words(&mut header, [MAGIC, flags.version_word(version), 0, 0]);
+            push_words(&mut header, offsets.into_iter().take(offset_count(version)));
+            header.extend(summaries);
+            out.write_all(&header)?;
+            table.write(out)
+        };
+        match &self.heap {
+            Some(heap) => heap.write(out, table.end(), write_start)?,
+            None => write_start(out, 0)?,
+        }
         sections.iter().flatten().try_for_each(|section| out.write_all(section))
     }
 

@@ -1,6 +1,6 @@
 //! Writes the section.
 
-use std::io;
+use std::io::{self, Write};
 
 use rayon::prelude::*;
 
@@ -62,8 +62,14 @@ impl Section {
         }
     }
 
-    /// The section's bytes, if it starts at the file offset `start`.
-    pub fn encode(&self, start: u64) -> io::Result<Vec<u8>> {
+    /// Writes the section, which starts at the file offset `start`. Once its size is known,
+    /// `write_start` gets that, and must write what comes before it in the file.
+    pub fn write(
+        &self,
+        file: &mut dyn Write,
+        start: u64,
+        write_start: impl FnOnce(&mut dyn Write, u64) -> io::Result<()>,
+    ) -> io::Result<()> {
         let mut out = Output { bytes: Vec::new(), start };
         if self.version >= since::VERSION_WORD {
             push_words(&mut out.bytes, [self.version.into()]);
@@ -81,16 +87,24 @@ impl Section {
 
         let mut used = vec![false; self.profile.stacks.count()];
         self.profile.used_stacks().for_each(|stack| used[stack.index()] = true);
-        let offsets = match self.version {
-            since::ARRAYS.. => self.push_arrays(&mut out, &used)?,
-            _ => self.push_tables(&mut out, &used)?,
+        let finish = |out: &mut Output, offsets: [u64; 5], stacks: Option<StackTable<'_>>| {
+            for (slot, offset) in out.bytes[header].as_chunks_mut().0.iter_mut().zip(offsets) {
+                *slot = offset.to_le_bytes();
+            }
+            // Readers of the sections that follow expect them at a multiple of 8.
+            let end = stacks.as_ref().map_or(out.offset().next_multiple_of(8), StackTable::end);
+            write_start(file, end - start)?;
+            file.write_all(&out.bytes)?;
+            match stacks {
+                Some(table) => table.write(file),
+                None => file.write_all(&[0; 8][..(end - out.offset()) as usize]),
+            }
         };
-        for (slot, offset) in out.bytes[header].as_chunks_mut().0.iter_mut().zip(offsets) {
-            *slot = offset.to_le_bytes();
+        if self.version < since::ARRAYS {
+            return self.push_tables(&mut out, &used, finish);
         }
-        // Readers of the sections that follow expect them at a multiple of 8.
-        out.bytes.resize((out.offset().next_multiple_of(8) - start) as usize, 0);
-        Ok(out.bytes)
+        let offsets = self.push_arrays(&mut out, &used)?;
+        finish(&mut out, offsets, None)
     }
 
     fn push_arrays(&self, out: &mut Output, used: &[bool]) -> io::Result<[u64; 5]> {
@@ -110,7 +124,13 @@ impl Section {
         Ok([array, payload, table, data_offset, 0])
     }
 
-    fn push_tables(&self, out: &mut Output, used: &[bool]) -> io::Result<[u64; 5]> {
+    /// The table of stacks is most of the section, so `finish` gets it to stream.
+    fn push_tables(
+        &self,
+        out: &mut Output,
+        used: &[bool],
+        finish: impl FnOnce(&mut Output, [u64; 5], Option<StackTable<'_>>) -> io::Result<()>,
+    ) -> io::Result<()> {
         let stacks = &self.profile.stacks;
         let mut frame_ids: Vec<_> = stacks.distinct_frames().map(frame_id).collect();
         make_distinct(&mut frame_ids);
@@ -126,9 +146,12 @@ impl Section {
         let frames = frame_ids.iter().zip(stacks.distinct_frames());
         let frames: Vec<_> = frames.map(|(&id, frame)| FrameItem { id, frame }).collect();
         let [frame_payload, frame_table] = out.push_table(&frames, KeyLength::Stored)?;
-        let [stack_payload, stack_table] =
-            if has_table { out.push_table(&stack_items, KeyLength::Constant(8))? } else { [0; 2] };
-        Ok([record_table, frame_payload, frame_table, stack_payload, stack_table])
+        let stack_payload = out.offset();
+        let table = has_table
+            .then(|| TableWriter::new(&stack_items, KeyLength::Constant(8), stack_payload))
+            .transpose()?;
+        let stack_table = table.as_ref().map_or(0, StackTable::table_offset);
+        finish(out, [record_table, frame_payload, frame_table, stack_payload, stack_table], table)
     }
 
     fn push_records(&self, out: &mut Output, references: &References<'_>) -> io::Result<[u64; 2]> {
@@ -137,6 +160,8 @@ impl Section {
         out.push_table(&items, KeyLength::Stored)
     }
 }
+
+type StackTable<'a> = TableWriter<'a, StackItem<'a>>;
 
 /// Spells stacks out as frame ids.
 struct Speller<'a> {

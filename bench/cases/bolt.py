@@ -68,7 +68,26 @@ def retarget(build: str) -> Callable[[Bench], Case]:
     return case
 
 
+def convert(bench: Bench) -> Case:
+    binary, profile = workload(bench) / "rg-old", workload(bench) / "all.fdata"
+    ours, theirs = bench.scratch / "ours.yaml", bench.scratch / "theirs.yaml"
+
+    def graphs(path: Path) -> list[bytes]:
+        """Every line but the header and the calls, whose callees in libraries get other ids."""
+        body = path.read_bytes().partition(b"functions:")[2]
+        return [line for line in body.splitlines() if b"calls:" not in line]
+
+    binaries: list[str | Path] = ["--old-binary", binary, "--binary", binary]
+    return Case(
+        [bench.profsmith, "retarget", *binaries, profile, "-o", ours],
+        [BOLT / "llvm-bolt", binary, "-o", os.devnull, "-data", profile, "-w", theirs],
+        lambda: graphs(ours) == graphs(theirs),
+        [binary, profile],
+    )
+
+
 CASES: Cases = {
+    "convert": convert,
     "merge-fdata": merge("fdata", 2),
     "merge-yaml": merge("yaml", 20),
     "retarget-release": retarget("rg-new"),

@@ -70,6 +70,33 @@ extern "C" KEEP long retired(long n) {
 }
 #endif
 
+// Names as LTO and rustc make them, which the next release changes.
+#ifdef SECOND
+#define NAMED(first, second) __asm__(second)
+#define INLINED_LATER inline __attribute__((always_inline))
+#else
+#define NAMED(first, second) __asm__(first)
+#define INLINED_LATER KEEP
+#endif
+long mix(long n) NAMED("helper.llvm.111", "helper.llvm.444");
+long clip(long n) NAMED("helper.llvm.222", "helper.llvm.333");
+long fold(long n) NAMED("_ZN2vm4fold17h0123456789abcdefE", "_ZN2vm4fold17hfedcba9876543210E");
+KEEP long mix(long n) { return n ^ n >> 3 ^ sink; }
+KEEP long clip(long n) { return n > sink ? n / 7 : n; }
+KEEP long fold(long n) { return n % 97 + sink % 3; }
+
+extern "C" INLINED_LATER long checksum(long n) {
+  long sum = 0;
+#pragma GCC unroll 1
+  for (long i = 0; i < n % 64 + 20; i++) {
+    if ((sink + i) % 5 == 0) sink = sink * 3 % 1021 + i;
+    sum += sink ^ i;
+  }
+  return sum;
+}
+
+extern "C" KEEP long digest(long n) { return mix(checksum(n)) + clip(n) + fold(n); }
+
 extern "C" KEEP long forward(long (*next)(long), long n) { return n < 0 ? 0 : next(n + 1); }
 
 extern "C" KEEP long step(int op, long value, const Shape &shape) {
@@ -100,7 +127,7 @@ int main(int argc, char **argv) {
 #ifndef SECOND
     if (i % 100 == 0) total += retired(i);
 #endif
-    total += value;
+    total += value + digest(i) % 2;
   }
   printf("%ld %ld\n", total, faults);
 }

@@ -1,7 +1,7 @@
 //! Generates `src/bolt/program/opcodes.txt`: what LLVM calls each x86-64 instruction.
 //!
 //! ```text
-//! cargo run --release --example bolt_opcodes -- 16=llvm-mc-16 ... 22=llvm-mc-22 > opcodes.txt
+//! cargo run --release --example bolt_opcodes -- 17=llvm-mc-17 ... 22=llvm-mc-22 > opcodes.txt
 //! ```
 //!
 //! It finds an encoding of each form of each instruction, and has every `llvm-mc` disassemble

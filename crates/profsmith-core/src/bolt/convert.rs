@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use super::counts::{Counts, id_of};
 use super::fdata::{self, Location, Record};
-use super::matching::has_hash;
+use super::matching::{Fit, has_shape};
 use super::program::{Exit, Graph, Program};
 use super::{sum, yaml};
 use crate::merge::Merged;
@@ -58,6 +58,23 @@ impl fdata::Profile {
         let functions = functions.into_iter().flatten().collect();
         let profile = yaml::Profile { header, functions, probe_descriptors: Vec::new() };
         Ok(Merged { profile, notices: notices.chain(memory).collect() })
+    }
+
+    /// What llvm-bolt makes of the records under each of [`Self::names`]: nothing if it finds no
+    /// function of that name, and [`Fit::Stale`] if one of them does not fit the code.
+    pub fn as_llvm_bolt(&self, program: &Program<'_>) -> Vec<Option<Fit>> {
+        let (by_function, _) = self.by_function(program);
+        let fit = |name: &Vec<u8>| {
+            let Some((index, _)) = program.find(name) else {
+                return name.ends_with(b"@PLT").then_some(Fit::Unknown);
+            };
+            Some(match self.convert(program, index, &by_function[index]) {
+                (None, _) => Fit::Unknown,
+                (_, (_, 0)) => Fit::Fresh,
+                _ => Fit::Stale,
+            })
+        };
+        self.names.par_iter().map(fit).collect()
     }
 
     /// The records that leave or enter each function; and the counts under each unknown name.
@@ -199,10 +216,8 @@ impl yaml::Profile {
     /// `program`, which must be the binary that was profiled.
     pub fn fill_block_hashes(&mut self, program: &Program<'_>) {
         self.functions.par_iter_mut().for_each(|function| {
-            let found = program
-                .find(function.symbol())
-                .filter(|place| has_hash(function, program, place.0));
-            let Some(graph) = found.and_then(|place| program.graph(place.0)) else { return };
+            let graph = program.find(function.symbol()).and_then(|place| program.graph(place.0));
+            let Some(graph) = graph.filter(|graph| has_shape(function, graph)) else { return };
             for block in function.blocks.iter_mut().filter(|block| block.hash == 0) {
                 block.hash = graph.numbered(block.index).map_or(0, |at| graph.blocks[at].hash.0);
             }

@@ -16,6 +16,7 @@ use std::io::{self, Write};
 pub use self::matching::{Fit, Matching, Outcome, Step};
 pub use self::merge::{MergeOptions, merge};
 pub use self::program::Program;
+pub use self::retarget::Retargeted;
 pub use self::totals::{FunctionTotals, Totals};
 use crate::input::{Input, Kind};
 use crate::merge::Merged;

@@ -103,6 +103,7 @@ macro_rules! read_fields {
 pub(crate) use read_fields;
 
 /// An integer as LLVM reads one: a leading zero means octal.
+#[inline]
 fn parse_number(text: &[u8]) -> Option<u64> {
     match text {
         [b'0', b'x' | b'X', digits @ ..] => parse_radix(digits, 16),

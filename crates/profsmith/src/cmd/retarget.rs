@@ -59,21 +59,22 @@ fn retarget(args: &Args) -> Result<()> {
     let program = Program::new(&binary, profile.header.hashing)?;
     let matching = Matching::new(&profile, &program)?;
     let target = args.target_llvm.unwrap_or(matching.release());
-    let report = Report::new(&profile, matching.outcomes(), target);
-    if !profile.functions.is_empty() && report.lost.functions == profile.functions.len() {
+    let result = matching.retarget(target)?;
+    if !profile.functions.is_empty() && result.profile.functions.is_empty() {
         bail!(
             "{}: no function of {} is in this binary",
             args.binary.display(),
             args.profile.display()
         );
     }
-    let result = warned(matching.retarget(target)?);
+    output::warn(result.notices);
+    let report = Report::new(&profile, matching.outcomes(), &result.inlined, target);
     if !program.has_hashes() {
         output::warn([
             "the binary is not x86-64, so functions were matched by name and hashes were not compared",
         ]);
     }
-    output::write(&args.output, |out| result.write(out))?;
+    output::write(&args.output, |out| result.profile.write(out))?;
     args.report.iter().try_for_each(|path| output::write_json(path, &report))?;
     if args.json {
         return output::write_json("-".as_ref(), &report);
@@ -130,6 +131,8 @@ struct Report {
     /// The matched functions whose counts were inferred, and those whose code was not compared.
     changed: Tally,
     not_compared: Tally,
+    /// The unmatched functions whose counts went to callers that inline them, and the others.
+    inlined: Tally,
     lost: Tally,
     lost_functions: Vec<Lost>,
 }
@@ -159,25 +162,31 @@ struct Lost {
 }
 
 impl Report {
-    fn new(profile: &yaml::Profile, outcomes: &[Outcome], target: Llvm) -> Self {
+    fn new(profile: &yaml::Profile, outcomes: &[Outcome], inlined: &[bool], target: Llvm) -> Self {
         let weights: Vec<_> = profile.functions.iter().map(yaml::Function::weight).collect();
         let total: u128 = weights.iter().map(|&weight| u128::from(weight)).sum();
         let share = |counts: u128| counts as f64 / total.max(1) as f64;
-        let tally = |is_counted: &dyn Fn(Outcome) -> bool| {
-            let counted = weights.iter().zip(outcomes).filter(|&(_, &outcome)| is_counted(outcome));
+        let tally = |is_counted: &dyn Fn(usize) -> bool| {
+            let counted = weights.iter().zip(0..).filter(|&(_, at)| is_counted(at));
             let (functions, counts) =
                 counted.fold((0, 0), |(n, sum), (&weight, _)| (n + 1, sum + u128::from(weight)));
             Tally { functions, counts, share: share(counts) }
         };
         let of_step = |wanted| {
-            tally(&|outcome| matches!(outcome, Outcome::Matched { step, .. } if step == wanted))
+            tally(&|at| matches!(outcomes[at], Outcome::Matched { step, .. } if step == wanted))
         };
         let of_fit = |wanted| {
-            tally(&|outcome| matches!(outcome, Outcome::Matched { fit, .. } if fit == wanted))
+            tally(&|at| matches!(outcomes[at], Outcome::Matched { fit, .. } if fit == wanted))
         };
-        let lost = profile.functions.iter().zip(outcomes).zip(&weights).filter_map(
-            |((function, outcome), &counts)| {
-                let reason = match outcome {
+        let is_matched = |at: usize| matches!(outcomes[at], Outcome::Matched { .. });
+        let lost = profile
+            .functions
+            .iter()
+            .zip(&weights)
+            .enumerate()
+            .filter(|&(at, _)| !inlined[at])
+            .filter_map(|(at, (function, &counts))| {
+                let reason = match outcomes[at] {
                     Outcome::Matched { .. } => return None,
                     Outcome::Ambiguous => "ambiguous",
                     Outcome::Missing => "missing",
@@ -190,8 +199,7 @@ impl Report {
                     share: share(counts.into()),
                     executions: function.executions,
                 })
-            },
-        );
+            });
         let mut lost_functions: Vec<_> = lost.collect();
         lost_functions.sort_by_key(|lost| Reverse((lost.counts, lost.executions)));
         Self {
@@ -200,7 +208,8 @@ impl Report {
             steps: Step::ALL.map(|step| StepTally { step, tally: of_step(step) }).into(),
             changed: of_fit(Fit::Stale),
             not_compared: of_fit(Fit::Unknown),
-            lost: tally(&|outcome| !matches!(outcome, Outcome::Matched { .. })),
+            inlined: tally(&|at| !is_matched(at) && inlined[at]),
+            lost: tally(&|at| !is_matched(at) && !inlined[at]),
             lost_functions,
         }
     }
@@ -208,7 +217,11 @@ impl Report {
     fn print(&self, out: &mut dyn Write, listed: usize) -> io::Result<()> {
         writeln!(out, "{:<24}{:>10}{:>9}", "Matched by", "Functions", "Counts")?;
         let steps = self.steps.iter().map(|StepTally { step, tally }| (label(*step), tally));
-        let rest = [("Lost", &self.lost), ("Changed, and inferred", &self.changed)];
+        let rest = [
+            ("Inlined into callers", &self.inlined),
+            ("Lost", &self.lost),
+            ("Changed, and inferred", &self.changed),
+        ];
         let unknown =
             Some(("Hashes not compared", &self.not_compared)).filter(|row| row.1.functions > 0);
         for (label, tally) in steps.chain(rest).chain(unknown) {

@@ -63,6 +63,7 @@ impl Location {
     }
 
     /// Whether this is part of a memory record.
+    #[inline]
     pub fn is_memory(&self) -> bool {
         self.kind >= Self::FIRST_MEMORY_KIND
     }

@@ -30,11 +30,13 @@ pub struct Table {
 }
 
 impl Record {
+    #[inline]
     fn add(&mut self, count: u64, mispredicted: u64) {
         self.count = self.count.saturating_add(count);
         self.mispredicted = self.mispredicted.saturating_add(mispredicted);
     }
 
+    #[inline]
     fn has_locations_of(&self, other: &Self) -> bool {
         self.from == other.from && self.to == other.to
     }

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use self::names::bolt_lto_name;
-use super::program::{Graph, Program, RELEASES};
+use super::program::{BlockHash, Graph, Program, RELEASES};
 use super::yaml::{self, HashFunction};
 use crate::{Error, Llvm, Result};
 
@@ -116,12 +116,9 @@ impl<'a> Matching<'a> {
                 .zip(hashes)
                 .for_each(|(votes, hash)| *votes += usize::from(hash == old.hash));
         }
-        let is_old = self.profile.header.hashing.function == HashFunction::StdHash;
-        let mut blocks = self.profile.functions.iter().flat_map(|function| &function.blocks);
-        let newest = match is_old {
-            true if blocks.all(|block| block.hash == 0) => RELEASES[0],
-            true => LAST_WITH_STD_HASH,
-            false => u8::MAX,
+        let newest = match self.profile.header.hashing.function {
+            HashFunction::StdHash => LAST_WITH_STD_HASH,
+            HashFunction::Xxh3 => u8::MAX,
         };
         (0..votes.len())
             .filter(|&at| RELEASES[at] <= newest)
@@ -159,16 +156,30 @@ impl<'a> Matching<'a> {
     }
 }
 
-pub(super) fn has_hash(old: &yaml::Function, program: &Program<'_>, new: usize) -> bool {
+fn has_hash(old: &yaml::Function, program: &Program<'_>, new: usize) -> bool {
     program.fingerprint(new).is_some_and(|new| new.hashes.contains(&old.hash))
 }
 
 fn fit(old: &yaml::Function, program: &Program<'_>, new: usize) -> Fit {
     let Some(graph) = program.graph(new) else { return Fit::Unknown };
-    let is_fresh = has_hash(old, program, new)
-        && old.block_count as usize == graph.blocks.len()
-        && old.blocks.iter().all(|block| block_fits(block, graph));
-    if is_fresh { Fit::Fresh } else { Fit::Stale }
+    if has_hash(old, program, new) && counts_fit(old, graph) { Fit::Fresh } else { Fit::Stale }
+}
+
+fn counts_fit(old: &yaml::Function, graph: &Graph) -> bool {
+    old.block_count as usize == graph.blocks.len()
+        && old.blocks.iter().all(|block| block_fits(block, graph))
+}
+
+/// Whether a function has the same blocks, edges and calls, whatever its hash.
+pub(super) fn has_shape(old: &yaml::Function, graph: &Graph) -> bool {
+    let is_alike = |block: &yaml::Block| {
+        let new = graph.numbered(block.index).map(|at| &graph.blocks[at]);
+        new.is_some_and(|new| {
+            new.code.len() == block.instructions as usize
+                && (block.hash == 0 || (block.hash ^ new.hash.0) & BlockHash::LOOSE == 0)
+        })
+    };
+    counts_fit(old, graph) && old.blocks.iter().all(is_alike)
 }
 
 fn block_fits(block: &yaml::Block, graph: &Graph) -> bool {

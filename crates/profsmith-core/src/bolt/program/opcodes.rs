@@ -16,8 +16,8 @@ use super::form::form;
 
 const TABLE: &str = include_str!("opcodes.txt");
 
-/// The releases whose names are known, oldest first.
-pub const RELEASES: [u8; 7] = [16, 17, 18, 19, 20, 21, 22];
+/// The releases whose names are known, oldest first. Earlier ones hashed opcodes by number.
+pub const RELEASES: [u8; 6] = [17, 18, 19, 20, 21, 22];
 
 /// One of LLVM's opcodes.
 #[derive(Debug, Default)]
@@ -189,7 +189,7 @@ mod tests {
         let opcode = opcodes.of(&vinserti128).unwrap();
         let name = |release| opcode.name_in(RELEASES.binary_search(&release).unwrap());
         assert_eq!(
-            [name(16), name(19), name(22)],
+            [name(17), name(19), name(22)],
             ["VINSERTI128rr", "VINSERTI128rr", "VINSERTI128rri"]
         );
     }

@@ -13,17 +13,28 @@ use self::callees::Callees;
 use self::infer::Inference;
 use self::pool::Pool;
 use super::counts::{Counts, id_of};
-use super::matching::{Fit, Matching, Outcome};
+use super::matching::{Fit, Matching, Outcome, has_shape};
 use super::program::{Graph, RELEASES};
 use super::yaml::{self, HashFunction, join_calls};
-use crate::merge::Merged;
-use crate::{Error, Llvm, Result};
+
+use crate::{Error, Llvm, Notice, NoticeKind, Result};
 
 /// The first releases of BOLT that read these parts of a profile.
-const BLOCK_HASHES_SINCE: u8 = 17;
+
 const XXH3_SINCE: u8 = 18;
 const EXTERN_SINCE: u8 = 21;
 const PROBES_SINCE: u8 = 22;
+
+/// A profile of the new binary.
+#[derive(Debug)]
+pub struct Retargeted {
+    /// The profile.
+    pub profile: yaml::Profile,
+    /// For each function of the old profile, whether counts of it went to callers that inline it.
+    pub inlined: Vec<bool>,
+    /// What was saturated or could not be placed.
+    pub notices: Vec<Notice>,
+}
 
 /// An old function on its way to a new one.
 struct Move<'a> {
@@ -31,6 +42,18 @@ struct Move<'a> {
     index: usize,
     /// For a changed function: its old blocks, and the new block of each.
     pairs: Option<(Pool<'a>, Vec<Option<usize>>)>,
+}
+
+impl Move<'_> {
+    fn lack_of_hashes(&self) -> Option<Notice> {
+        let is_blind = self.pairs.is_some()
+            && self.old.weight() > 0
+            && self.old.blocks.iter().all(|block| block.hash == 0);
+        let message = "its code has changed and its blocks have no hashes, so most of its counts are lost; the profiled binary (--old-binary) supplies them";
+        is_blind.then(|| {
+            Notice::new(NoticeKind::Dropped, message).in_function(bstr::BStr::new(&self.old.name))
+        })
+    }
 }
 
 /// `count * numerator / denominator`, rounded down.
@@ -41,7 +64,7 @@ fn scale(count: u64, numerator: u64, denominator: u64) -> u64 {
 
 impl<'a> Matching<'a> {
     /// A profile of the binary, which that release of llvm-bolt takes as fresh.
-    pub fn retarget(&self, target: Llvm) -> Result<Merged<yaml::Profile>> {
+    pub fn retarget(&self, target: Llvm) -> Result<Retargeted> {
         let (profile, program) = (self.profile, self.program);
         let oldest = if profile.header.hashing.function == HashFunction::Xxh3 {
             XXH3_SINCE
@@ -55,6 +78,7 @@ impl<'a> Matching<'a> {
         }
         let callees = Callees::new(self);
         let mut moves = self.plan(&callees);
+        let mut notices: Vec<_> = moves.iter().filter_map(Move::lack_of_hashes).collect();
         let mut inlined = HashMap::<u32, u64>::default();
         for (pool, images) in moves.iter().filter_map(|one| one.pairs.as_ref()) {
             for (id, calls) in pool.inlined(images) {
@@ -73,7 +97,7 @@ impl<'a> Matching<'a> {
             self.adapt(&mut function, index, target.major());
             Some(function)
         });
-        let (mut functions, mut notices) = (functions.collect::<Vec<_>>(), Vec::new());
+        let mut functions: Vec<_> = functions.collect();
         for function in &mut functions {
             function.saturate(&mut notices);
         }
@@ -82,7 +106,12 @@ impl<'a> Matching<'a> {
             if has_probes { profile.probe_descriptors.clone() } else { Vec::new() };
         let header = program
             .header(yaml::Header { origin: b"profsmith".to_vec(), ..profile.header.clone() });
-        Ok(Merged { profile: yaml::Profile { header, functions, probe_descriptors }, notices })
+        let inlined = profile.functions.iter().map(|old| inlined.contains_key(&old.id)).collect();
+        Ok(Retargeted {
+            profile: yaml::Profile { header, functions, probe_descriptors },
+            inlined,
+            notices,
+        })
     }
 
     /// The matched functions, in the binary's order.
@@ -90,7 +119,10 @@ impl<'a> Matching<'a> {
         let all = self.profile.functions.par_iter().zip(self.outcomes());
         let moves = all.filter_map(|(old, outcome)| {
             let Outcome::Matched { function: index, fit, .. } = *outcome else { return None };
-            let changed = self.program.graph(index).filter(|_| fit == Fit::Stale);
+            let changed = self
+                .program
+                .graph(index)
+                .filter(|graph| fit == Fit::Stale && !has_shape(old, graph));
             Some(Move {
                 old,
                 index,
@@ -158,9 +190,6 @@ impl<'a> Matching<'a> {
         }
         if release < EXTERN_SINCE {
             function.external_entries = 0;
-        }
-        if release < BLOCK_HASHES_SINCE {
-            function.blocks.iter_mut().for_each(|block| block.hash = 0);
         }
     }
 }

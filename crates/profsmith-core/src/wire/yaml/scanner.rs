@@ -41,6 +41,7 @@ fn require(condition: bool) -> Result<()> {
     if condition { Ok(()) } else { Err(give_up()) }
 }
 
+#[inline]
 fn is_word_byte(byte: u8) -> bool {
     const WORD: [bool; 256] = {
         let (mut table, mut byte) = ([false; 256], 0u8);
@@ -68,7 +69,8 @@ impl<'a> Scanner<'a> {
 
     #[inline]
     fn eat<const N: usize>(&mut self, bytes: &[u8; N]) -> bool {
-        self.rest.strip_prefix(bytes).map(|rest| self.rest = rest).is_some()
+        let found = self.rest.split_first_chunk().filter(|(head, _)| *head == bytes);
+        found.map(|(_, rest)| self.rest = rest).is_some()
     }
 
     #[inline]
@@ -98,7 +100,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// Passes the white space between the tokens of a flow collection.
-    #[inline]
+    #[inline(always)]
     fn flow_space(&mut self) -> Result<()> {
         self.eat(b" ");
         if matches!(self.rest, [b' ' | b'\n' | b'\r', ..]) {
@@ -143,7 +145,7 @@ impl<'a> Scanner<'a> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn key(&mut self) -> Result<&'a [u8]> {
         let key = self.word();
         require(!key.is_empty() && self.eat(b":"))?;

@@ -77,7 +77,10 @@ fn listed(args: &super::Args, functions: &[FunctionTotals<'_>]) -> Vec<Function>
     };
     let wanted = args.function.as_deref().unwrap_or_default();
     let chosen = functions.iter().filter_map(|function| {
-        let name = text(&args.display_name(function.name)).unwrap_or_default();
+        // What BOLT appends to a local function's name is no part of the mangled symbol.
+        let length = function.name.iter().take_while(|&&byte| byte != b'/').count();
+        let (symbol, suffix) = function.name.split_at(length);
+        let name = text(&[&args.display_name(symbol), suffix].concat()).unwrap_or_default();
         let is_wanted =
             name.contains(wanted) || String::from_utf8_lossy(function.name).contains(wanted);
         let (hash, blocks) = function.shape.map(|(h, blocks)| (format!("{h:#X}"), blocks)).unzip();

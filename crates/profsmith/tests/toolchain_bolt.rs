@@ -1,0 +1,117 @@
+//! BOLT profiles against llvm-bolt and merge-fdata, on programs from gcc and clang.
+#![cfg(feature = "toolchain-tests")]
+
+mod support;
+
+use support::{Scratch, testdata};
+
+const LLVM_BOLT: &str = "/usr/lib/llvm-22/bin/llvm-bolt";
+const MERGE_FDATA: &str = "/usr/lib/llvm-22/bin/merge-fdata";
+
+const GCC: &[&str] = &["g++"];
+const GCC_ABSOLUTE: &[&str] = &["g++", "-fno-pie", "-no-pie"];
+const CLANG_THIN_LTO: &[&str] = &["clang++-22", "-flto=thin", "-fuse-ld=lld"];
+
+fn build(s: &Scratch, compiler: &[&str], release: &str) {
+    let (source, define) = (testdata("bolt/machine.cpp"), format!("-D{}", release.to_uppercase()));
+    let args = [&compiler[1..], &["-O2", "-Wl,--emit-relocs", &define, &source, "-o", release]];
+    s.tool(compiler[0], &args.concat()).succeeds();
+}
+
+/// Builds a release, and leaves its profile in `RELEASE.fdata`.
+fn profile(s: &Scratch, compiler: &[&str], release: &str) {
+    build(s, compiler, release);
+    let file = format!("--instrumentation-file={release}.fdata");
+    s.tool(LLVM_BOLT, &[release, "-instrument", &file, "-o", "instrumented"]).succeeds();
+    s.tool(s.path("instrumented").to_str().unwrap(), &[]).succeeds();
+}
+
+/// Has llvm-bolt read a profile and write it as YAML, and gives its messages.
+fn attach(s: &Scratch, binary: &str, profile: &str, output: &str, options: &[&str]) -> String {
+    let args = [&[binary, "-data", profile, "-w", output, "-o", "optimised", "-v=1"], options];
+    let run = s.tool(LLVM_BOLT, &args.concat());
+    run.stderr.clone() + &run.text()
+}
+
+/// A YAML profile without its header and calls.
+fn graphs(s: &Scratch, name: &str) -> Vec<String> {
+    let text = String::from_utf8(s.read(name)).unwrap();
+    let lines = text.lines().skip_while(|line| *line != "functions:");
+    lines.filter(|line| !line.contains("calls:")).map(str::to_owned).collect()
+}
+
+fn branches(s: &Scratch, profile: &str) -> f64 {
+    s.run(&["show", "--json", profile]).json()["totals"]["branches"].as_f64().unwrap()
+}
+
+fn check_compiler(compiler: &[&str]) {
+    let s = Scratch::new();
+    profile(&s, compiler, "first");
+    attach(&s, "first", "first.fdata", "first.yaml", &[]);
+    s.run(&["retarget", "--old-binary=first", "--binary=first", "first.fdata", "-o", "ours"])
+        .succeeds();
+    assert_eq!(graphs(&s, "ours"), graphs(&s, "first.yaml"));
+    attach(&s, "first", "first.fdata", "dfs.yaml", &["--profile-use-dfs"]);
+    s.run(&["retarget", "--binary=first", "dfs.yaml", "-o", "ours"]).succeeds();
+    assert_eq!(graphs(&s, "ours"), graphs(&s, "dfs.yaml"));
+
+    profile(&s, compiler, "second");
+    let expected = s.tool(s.path("second").to_str().unwrap(), &[]).text();
+    for input in ["first.yaml", "dfs.yaml"] {
+        s.run(&["retarget", "--binary=second", input, "-o", "ours"]).succeeds();
+        let log = attach(
+            &s,
+            "second",
+            "ours",
+            "attached",
+            &["--reorder-blocks=ext-tsp", "--reorder-functions=cdsort"],
+        );
+        assert!(!log.contains("stale") && !log.contains("mismatch"), "{log}");
+        let share = branches(&s, "attached") / branches(&s, "second.fdata");
+        assert!((0.95..=1.05).contains(&share), "{share}");
+        assert_eq!(s.tool(s.path("optimised").to_str().unwrap(), &[]).text(), expected);
+    }
+}
+
+#[test]
+fn gcc() {
+    check_compiler(GCC);
+}
+
+#[test]
+fn gcc_with_absolute_addresses() {
+    check_compiler(GCC_ABSOLUTE);
+}
+
+#[test]
+fn clang_with_thin_lto() {
+    check_compiler(CLANG_THIN_LTO);
+}
+
+#[test]
+fn llvm_bolt_computes_the_same_std_hash() {
+    let (s, binary) = (Scratch::new(), testdata("bolt/first"));
+    s.run(&["retarget", "--binary", &binary, &testdata("bolt/first-16.yaml"), "-o", "ours"])
+        .succeeds();
+    let log = attach(&s, &binary, "ours", "attached", &[]);
+    assert!(!log.contains("mismatch"), "{log}");
+    assert_eq!(branches(&s, "attached"), branches(&s, &testdata("bolt/first.yaml")));
+}
+
+#[test]
+fn merges_agree_with_merge_fdata() {
+    let s = Scratch::new();
+    let sorted = |text: String| {
+        let mut lines: Vec<_> = text.lines().map(str::to_owned).collect();
+        lines.sort();
+        lines
+    };
+    let fdata = testdata("bolt/first.fdata");
+    let ours = s.run(&["merge", &fdata, &fdata]).text();
+    assert_eq!(sorted(ours), sorted(s.tool(MERGE_FDATA, &[&fdata, &fdata]).text()));
+
+    let yaml = testdata("bolt/first.yaml");
+    s.run(&["merge", &yaml, &yaml, "-o", "ours"]).succeeds();
+    s.write("theirs", s.tool(MERGE_FDATA, &[&yaml, &yaml]).text());
+    assert_eq!(branches(&s, "ours"), branches(&s, "theirs"));
+}

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -73,9 +74,11 @@ def convert(bench: Bench) -> Case:
     ours, theirs = bench.scratch / "ours.yaml", bench.scratch / "theirs.yaml"
 
     def graphs(path: Path) -> list[bytes]:
-        """Every line but the header and the calls, whose callees in libraries get other ids."""
+        """The functions with counts, but for their calls: stubs of libraries get other ids."""
         body = path.read_bytes().partition(b"functions:")[2]
-        return [line for line in body.splitlines() if b"calls:" not in line]
+        functions = body.removesuffix(b"...\n").split(b"  - name:")
+        counted = b"".join(text for text in functions if re.search(rb"(exec|cnt): +[1-9]", text))
+        return [line for line in counted.splitlines() if b"calls:" not in line]
 
     binaries: list[str | Path] = ["--old-binary", binary, "--binary", binary]
     return Case(

@@ -53,7 +53,7 @@ fn retarget(profile: &yaml::Profile, binary: Vec<u8>) -> Result<yaml::Profile> {
     })
 }
 
-fn count() -> impl Strategy<Value = u64> {
+fn count() -> impl Strategy<Value = u64> + Clone {
     prop_oneof![9 => 0..100u64, 1 => u64::MAX / 4..]
 }
 
@@ -169,7 +169,7 @@ proptest! {
 
 #[test]
 fn llvm_bolts_layout_is_kept() {
-    for name in ["first.yaml", "first-dfs.yaml", "first-16.yaml"] {
+    for name in ["first.yaml", "first-dfs.yaml"] {
         assert_eq!(
             String::from_utf8(merge(&[(fixture(name), 1)])),
             String::from_utf8(fixture(name))

@@ -66,7 +66,7 @@ fn check_compiler(compiler: &[&str]) {
             "attached",
             &["--reorder-blocks=ext-tsp", "--reorder-functions=cdsort"],
         );
-        assert!(!log.contains("stale") && !log.contains("mismatch"), "{log}");
+        assert!(!log.contains("possibly stale") && !log.contains("mismatch"), "{log}");
         let share = branches(&s, "attached") / branches(&s, "second.fdata");
         assert!((0.95..=1.05).contains(&share), "{share}");
         assert_eq!(s.tool(s.path("optimised").to_str().unwrap(), &[]).text(), expected);

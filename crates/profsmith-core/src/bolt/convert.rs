@@ -14,6 +14,9 @@ use crate::{Error, Notice, NoticeKind, Result};
 /// A function and an offset in it.
 type Place = (usize, u64);
 
+/// A name, and its counts that found no place.
+type Loss<'a> = (&'a [u8], u64);
+
 /// A record with its locations looked up.
 #[derive(Clone, Copy)]
 struct Located {
@@ -78,7 +81,7 @@ impl fdata::Profile {
     }
 
     /// The records that leave or enter each function; and the counts under each unknown name.
-    fn by_function(&self, program: &Program<'_>) -> (Vec<Vec<Located>>, Vec<(&[u8], u64)>) {
+    fn by_function(&self, program: &Program<'_>) -> (Vec<Vec<Located>>, Vec<Loss<'_>>) {
         let places: Vec<_> = self.names.iter().map(|name| program.find(name)).collect();
         let locate = |location: Location| {
             let (function, offset) =
@@ -109,7 +112,7 @@ impl fdata::Profile {
         program: &'a Program<'_>,
         index: usize,
         records: &[Located],
-    ) -> (Option<yaml::Function>, (&'a [u8], u64)) {
+    ) -> (Option<yaml::Function>, Loss<'a>) {
         let own =
             |place: Option<Place>| place.filter(|place| place.0 == index).map(|place| place.1);
         let Some(graph) = program.graph(index) else {

@@ -21,6 +21,7 @@ use rayon::prelude::*;
 pub(super) use self::graph::{Exit, Graph, Site};
 pub(super) use self::hash::{BlockHash, Fingerprint};
 use self::image::Image;
+use self::indirect::{Table, Tables};
 use self::opcodes::Opcodes;
 pub(super) use self::opcodes::RELEASES;
 use self::survey::{Survey, sorted};
@@ -95,10 +96,28 @@ impl<'a> Program<'a> {
 
     /// Without relocations, BOLT knows only the tables whose jump it can follow back to them.
     fn tables_in_use(&self) -> Vec<u64> {
-        let listings = self.survey.table_owners.par_iter().filter_map(|&owner| self.decode(owner));
+        let owners = sorted(self.survey.owned_tables.iter().map(|&(_, owner)| owner).collect());
+        let listings = owners.into_par_iter().filter_map(|owner| self.decode(owner));
         sorted(
             listings.flat_map_iter(|listing| listing.tables).map(|table| table.address).collect(),
         )
+    }
+
+    /// The functions with a jump table that seems to go on into the next, each with the function of
+    /// that next table; in the order of the tables.
+    pub(super) fn table_overruns(&self) -> Vec<(usize, usize)> {
+        let is_known =
+            |(table, _): &&(Table, usize)| self.survey.tables.binary_search(&table.address).is_ok();
+        let known: Vec<_> = self.survey.owned_tables.iter().filter(is_known).collect();
+        let (bounded, unbounded) = (self.tables(), Tables { starts: &[], ..self.tables() });
+        let overruns = known.array_windows().filter(|&&[&(table, owner), &(_, next)]| {
+            owner != next
+                && unbounded
+                    .targets(owner, table)
+                    .nth(bounded.targets(owner, table).count())
+                    .is_some()
+        });
+        overruns.map(|[first, second]| (first.1, second.1)).collect()
     }
 
     /// Whether the code can be analysed. If not, functions are known by their names alone.

@@ -17,8 +17,8 @@ pub struct Survey {
     pub labels: Vec<u64>,
     /// Where jump tables start, and so where the ones before them end.
     pub tables: Vec<u64>,
-    /// The functions that seem to have a jump table.
-    pub table_owners: Vec<usize>,
+    /// All that seem to be jump tables, each with its function.
+    pub owned_tables: Vec<(Table, usize)>,
     /// For each function, those that it calls or takes the address of.
     pub references: Vec<Box<[u32]>>,
 }
@@ -50,7 +50,7 @@ impl Survey {
             tables.extend(findings.tables);
         }
         survey.tables = sorted(tables.iter().map(|(_, table)| table.address).collect());
-        survey.table_owners = sorted(tables.iter().map(|&(owner, _)| owner).collect());
+        survey.owned_tables = sorted(tables.iter().map(|&(owner, table)| (table, owner)).collect());
         let bounded = Tables { image, symbols, starts: &survey.tables };
         for (owner, table) in
             tables.into_iter().filter(|(owner, _)| symbols.functions[*owner].is_split)

@@ -6,7 +6,7 @@ mod infer;
 mod pairs;
 mod pool;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use self::callees::Callees;
@@ -20,7 +20,6 @@ use super::yaml::{self, HashFunction, join_calls};
 use crate::{Error, Llvm, Notice, NoticeKind, Result};
 
 /// The first releases of BOLT that read these parts of a profile.
-
 const XXH3_SINCE: u8 = 18;
 const EXTERN_SINCE: u8 = 21;
 const PROBES_SINCE: u8 = 22;
@@ -98,6 +97,7 @@ impl<'a> Matching<'a> {
             Some(function)
         });
         let mut functions: Vec<_> = functions.collect();
+        self.add_table_neighbours(&mut functions, target.major());
         for function in &mut functions {
             function.saturate(&mut notices);
         }
@@ -164,6 +164,24 @@ impl<'a> Matching<'a> {
         let mut function = counts.finish(self.program, index, graph);
         function.remove_probes();
         function
+    }
+
+    /// llvm-bolt reads a jump table up to the next one that it knows, and knows only those of
+    /// profiled functions. Where that matters, the next table's function gets an entry without counts.
+    fn add_table_neighbours(&self, functions: &mut Vec<yaml::Function>, release: u8) {
+        let overruns = self.program.table_overruns();
+        let mut ids: HashSet<_> = functions.iter().map(|function| function.id).collect();
+        for (owner, next) in overruns {
+            if let Some(graph) =
+                ids.contains(&id_of(owner)).then(|| self.program.graph(next)).flatten()
+                && ids.insert(id_of(next))
+            {
+                let function =
+                    functions.push_mut(Counts::new(graph).finish(self.program, next, graph));
+                self.adapt(function, next, release);
+            }
+        }
+        functions.sort_by_key(|function| function.id);
     }
 
     /// All that can be done for a function whose code cannot be analysed.

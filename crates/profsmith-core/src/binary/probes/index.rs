@@ -7,32 +7,38 @@ use super::records::{Store, is_placed};
 /// A counting sort on the leading bits of the address, then a small sort for each of their values.
 pub fn by_address(store: &Store) -> Vec<u32> {
     const PROBES_PER_BUCKET: usize = 8;
-    let count = store.probes.len() as u32;
-    let bounds = (0..count).into_par_iter().with_min_len(1 << 16).map(|probe| store.address(probe));
-    let (lowest, highest) = bounds
-        .filter(|&address| is_placed(address))
-        .map(|address| (address, address))
-        .reduce(|| (u64::MAX, 0), |a, b| (a.0.min(b.0), a.1.max(b.1)));
-    let Some(span) = highest.checked_sub(lowest) else { return Vec::new() };
-    let most_buckets = (count as usize / PROBES_PER_BUCKET).max(2) as u64;
-    let shift = u64::BITS - (span / most_buckets).leading_zeros();
-    let buckets = || {
-        let placed = (0..count).map(|probe| (probe, store.address(probe)));
-        placed
-            .filter(|&(_, address)| is_placed(address))
-            .map(|(probe, address)| (probe, ((address - lowest) >> shift) as usize))
-    };
-
-    let mut next = vec![0u32; (span >> shift) as usize + 1];
-    buckets().for_each(|(_, bucket)| next[bucket] += 1);
-    let mut total = 0;
-    for slot in &mut next {
-        total += std::mem::replace(slot, total);
+    const MOST_THREADS: usize = 4;
+    let count = store.probes.len();
+    let (mut lowest, mut highest) = (u64::MAX, 0);
+    for address in store.addresses().filter(|&address| is_placed(address)) {
+        (lowest, highest) = (lowest.min(address), highest.max(address));
     }
-    let mut order = vec![0; total as usize];
-    buckets().for_each(|(probe, bucket)| {
-        order[next[bucket] as usize] = probe;
-        next[bucket] += 1;
+    let Some(span) = highest.checked_sub(lowest) else { return Vec::new() };
+    let most_buckets = (count / PROBES_PER_BUCKET).max(2) as u64;
+    let shift = u64::BITS - (span / most_buckets).leading_zeros();
+    // Each thread takes a range of buckets, and looks through all probes for those.
+    let mut next = vec![0u32; (span >> shift) as usize + 1];
+    let width = next.len().div_ceil(rayon::current_num_threads().min(MOST_THREADS));
+    let in_part = |part: usize| {
+        let buckets = store.addresses().enumerate().filter(|&(_, address)| is_placed(address));
+        let buckets = buckets.map(move |(probe, address)| {
+            (probe as u32, (((address - lowest) >> shift) as usize).wrapping_sub(part * width))
+        });
+        buckets.filter(move |&(_, bucket)| bucket < width)
+    };
+    let sizes = next.par_chunks_mut(width).enumerate().map(|(part, next)| {
+        in_part(part).for_each(|(_, bucket)| next[bucket] += 1);
+        next.iter_mut().fold(0, |total, slot| total + std::mem::replace(slot, total)) as usize
+    });
+    let sizes: Vec<_> = sizes.collect();
+    let mut order = vec![0; sizes.iter().sum()];
+    let mut rest = order.as_mut_slice();
+    let parts: Vec<_> = sizes.into_iter().filter_map(|size| rest.split_off_mut(..size)).collect();
+    next.par_chunks_mut(width).zip(parts).enumerate().for_each(|(part, (next, order))| {
+        in_part(part).for_each(|(probe, bucket)| {
+            order[next[bucket] as usize] = probe;
+            next[bucket] += 1;
+        });
     });
     if shift > 0 {
         let bucket = |probe| (store.address(probe) - lowest) >> shift;

@@ -30,14 +30,17 @@ pub struct Store {
     pub preorder: Vec<u32>,
 }
 
+#[inline(always)]
 pub fn is_placed(address: u64) -> bool {
     address >> 48 != UNPLACED >> 48
 }
 
+#[inline(always)]
 pub fn probe_record(address: u64, index: u32, flags: u8) -> ProbeRecord {
     [address as u32, index << 8 | u32::from(flags)]
 }
 
+#[inline(always)]
 pub fn node_record(Node { guid, caller, probes, children }: Node) -> NodeRecord {
     let (caller, site) = caller.unwrap_or((NO_CALLER, 0));
     let (low, high) = (guid as u32, (guid >> 32) as u32);
@@ -60,6 +63,11 @@ impl Store {
     pub fn address(&self, probe: u32) -> u64 {
         let probe = probe as usize;
         u64::from(self.high_addresses[probe]) << 32 | u64::from(self.probes[probe][0])
+    }
+
+    pub fn addresses(&self) -> impl Iterator<Item = u64> {
+        let halves = self.probes.iter().zip(&self.high_addresses);
+        halves.map(|(probe, &high)| u64::from(high) << 32 | u64::from(probe[0]))
     }
 
     #[inline]

@@ -56,6 +56,7 @@ pub(super) enum Loss {
 
 impl<N> Function<N> {
     /// A record with counters alone.
+    #[inline]
     pub fn new(name: N, hash: u64, counts: impl Into<Box<[u64]>>) -> Self {
         Self { name, hash, counts: counts.into(), details: None }
     }
@@ -79,11 +80,13 @@ impl<N> Function<N> {
     }
 
     /// The MC/DC test vectors that were executed, one bit each.
+    #[inline]
     pub fn bitmap(&self) -> &[u8] {
         &self.details().bitmap
     }
 
     /// Replaces [`Self::bitmap`].
+    #[inline]
     pub fn set_bitmap(&mut self, bitmap: Vec<u8>) {
         if self.details.is_some() || !bitmap.is_empty() {
             self.details_mut().bitmap = bitmap;
@@ -96,6 +99,7 @@ impl<N> Function<N> {
     }
 
     /// Replaces [`Self::uniform`].
+    #[inline]
     pub fn set_uniform(&mut self, uniform: Vec<u8>) {
         if self.details.is_some() || !uniform.is_empty() {
             self.details_mut().uniform = uniform;
@@ -126,6 +130,7 @@ impl<N> Function<N> {
     }
 
     /// The mark that the record has in place of counts.
+    #[inline]
     pub fn pseudo(&self) -> Option<Pseudo> {
         let first = *self.counts.first()?;
         [Pseudo::Hot, Pseudo::Warm].into_iter().find(|&mark| mark as u64 == first)

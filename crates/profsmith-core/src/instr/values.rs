@@ -169,7 +169,7 @@ impl Group<'_> {
 }
 
 /// Reads the blob that holds one function's values, in a raw or an indexed file.
-#[inline]
+#[inline(always)]
 pub(super) fn read_blob<'a>(
     reader: &mut Reader<'a>,
     mut each: impl FnMut(Group<'a>) -> Result<()>,

@@ -139,27 +139,19 @@ impl<'a> IndexedReader<'a> {
         Ok(section)
     }
 
-    #[inline]
-    fn read_item<N: Clone>(
-        &self,
-        item: Item<'_>,
-        name: N,
-        functions: &mut Vec<Function<N>>,
-    ) -> Result<()> {
+    #[inline(always)]
+    fn read_item<N: Clone>(&self, item: Item<'_>, name: N, functions: &mut Vec<Function<N>>) -> Result<()> {
         let mut data = item.data;
-        let mut read = |data: &mut Reader<'_>, name| {
-            functions
-                .push(self.read_record(data, name).map_err(|e| e.in_function(item.key.as_bstr()))?);
-            Ok::<_, Error>(())
-        };
-        read(&mut data, name.clone())?;
-        while !data.is_empty() {
-            read(&mut data, name.clone())?;
+        loop {
+            let record = self.read_record(&mut data, name.clone());
+            functions.push(record.map_err(|error| error.in_function(item.key.as_bstr()))?);
+            if data.is_empty() {
+                return Ok(());
+            }
         }
-        Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn read_record<N>(&self, data: &mut Reader<'_>, name: N) -> Result<Function<N>> {
         let hash = data.u64("function hash")?;
         let counters = match self.version {

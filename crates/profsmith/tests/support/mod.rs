@@ -70,6 +70,7 @@ impl Run {
 
     /// Asserts exit status 0 and nothing on stderr.
     #[track_caller]
+    #[allow(clippy::wrong_self_convention, reason = "assertions are chained")]
     pub fn is_quiet(self) -> Self {
         assert_eq!(self.stderr, "", "{}", self.command);
         self.succeeds()

@@ -140,7 +140,12 @@ impl<'a> IndexedReader<'a> {
     }
 
     #[inline(always)]
-    fn read_item<N: Clone>(&self, item: Item<'_>, name: N, functions: &mut Vec<Function<N>>) -> Result<()> {
+    fn read_item<N: Clone>(
+        &self,
+        item: Item<'_>,
+        name: N,
+        functions: &mut Vec<Function<N>>,
+    ) -> Result<()> {
         let mut data = item.data;
         loop {
             let record = self.read_record(&mut data, name.clone());

@@ -40,6 +40,7 @@
 
 mod binary_ids;
 mod correlate;
+mod embedded;
 mod flags;
 mod function;
 mod function_name;
@@ -56,6 +57,7 @@ mod values;
 mod version;
 
 pub use correlate::{Correlation, Probe};
+pub use embedded::Embedded;
 pub use flags::Flags;
 pub use function::{Function, MAX_COUNT, Pseudo};
 pub use function_name::{FunctionName, NameRef};
@@ -64,3 +66,4 @@ pub use merge::{MergeOptions, merge};
 pub use profile::{Format, InstrProfile, ReadOptions, Symbols, Trace, Traces};
 pub use text::{TextWriter, push_function as push_function_text};
 pub use values::{MAX_SITE_VALUES, Site, ValueCount, ValueKind};
+pub(crate) use version::{CONVINCING_HASHES, is_long, since};

@@ -40,7 +40,7 @@ pub fn oldest_reader(version: u32) -> Llvm {
 }
 
 /// With this many long hashes, chance clears the top bits of all in one program out of 4,096.
-const CONVINCING_HASHES: usize = 3;
+pub const CONVINCING_HASHES: usize = 3;
 
 /// What the inputs reveal of the compilers that made them. Joining ignores order.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -59,7 +59,7 @@ pub struct Lineage {
 
 /// Whether a front-end hash is a digest. A small function's lists its statements instead, as
 /// 6-bit codes from 1 to about 33, and is the same in every release from 11 on.
-fn is_long(hash: u64) -> bool {
+pub fn is_long(hash: u64) -> bool {
     let codes = (0..10).map(|index| hash >> (6 * index) & 63);
     hash >> 48 != 0
         && codes.rev().skip_while(|&code| code == 0).any(|code| !(1..=33).contains(&code))

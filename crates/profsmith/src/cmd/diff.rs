@@ -1,10 +1,66 @@
 //! `profsmith diff`.
 
-use anyhow::{Result, bail};
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use profsmith_core::analysis::{Diff, Source};
+use profsmith_core::input::Input;
+
+use super::check::{Listing, ROUNDING, Reading, gate, parse, parse_percent, print_list, share};
+use super::with_threads;
 
 #[derive(clap::Args)]
-pub struct Args {}
+#[group(skip)]
+pub struct Args {
+    /// The older profile, or - for standard input
+    old: PathBuf,
+    /// The newer profile
+    new: PathBuf,
+    /// Exit with status 2 if the similarity is below this
+    #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
+    min_similarity: Option<f64>,
+    #[command(flatten)]
+    listing: Listing,
+    #[command(flatten)]
+    reading: Reading,
+}
 
-pub fn run(_: &Args) -> Result<std::process::ExitCode> {
-    bail!("not available in this build")
+pub fn run(args: &Args) -> Result<ExitCode> {
+    let options = args.reading.options(&[])?;
+    let mut diff = with_threads(0, || {
+        let open = |path| Source::open(Input::open(path)?);
+        let (old, new) = rayon::join(|| open(&args.old), || open(&args.new));
+        let (old, new) = (old?, new?);
+        let (old, new) = rayon::join(|| parse(&old, &options), || parse(&new, &options));
+        Ok(Diff::new(&*old?, &*new?)?)
+    })?;
+    diff.truncate(args.listing.length());
+    args.listing.write(&diff, |out| print(out, &diff))?;
+    let similarity = diff.similarity_percent;
+    let missed = args.min_similarity.filter(|&limit| similarity < limit - ROUNDING * limit);
+    Ok(gate(missed.map(|limit| {
+        format!("the similarity is {}, less than --min-similarity={limit}", share(similarity))
+    })))
+}
+
+fn print(out: &mut dyn Write, diff: &Diff) -> io::Result<()> {
+    let Diff { old_weight, new_weight, unit, totals, .. } = diff;
+    writeln!(out, "Weight:     {old_weight} -> {new_weight} {unit}")?;
+    writeln!(out, "Similarity: {}", share(diff.similarity_percent))?;
+    for (title, tally, list) in [
+        ("Added", totals.added, &diff.added),
+        ("Removed", totals.removed, &diff.removed),
+        ("Renamed", totals.renamed, &diff.renamed),
+        ("Rehashed", totals.rehashed, &diff.rehashed),
+        ("Shifted", totals.shifted, &diff.shifted),
+    ] {
+        let rows = list.iter().map(|it| {
+            let figures = format!("{:>8} -> {:>7}", share(it.old_percent), share(it.new_percent));
+            (figures, &it.label, &it.renamed_to)
+        });
+        print_list(out, title, tally, rows)?;
+    }
+    Ok(())
 }

@@ -1,10 +1,80 @@
 //! `profsmith report`.
 
+use std::path::PathBuf;
+
 use anyhow::{Result, bail};
+use clap::ValueEnum;
+use profsmith_core::analysis::{Diff, Report, Source};
+use profsmith_core::input::Input;
+
+use super::check::{Reading, against, parse};
+use super::with_threads;
+use crate::output;
+
+/// How many functions of each list of findings the page has.
+const FINDINGS_ON_PAGE: usize = 500;
 
 #[derive(clap::Args)]
-pub struct Args {}
+#[group(skip)]
+pub struct Args {
+    /// The profile, or - for standard input
+    profile: PathBuf,
+    /// Where to write, or - for standard output
+    #[arg(short, long, value_name = "FILE", default_value = "-")]
+    output: PathBuf,
+    /// What to write
+    #[arg(long, value_name = "FORMAT", value_enum, default_value = "html")]
+    format: Format,
+    /// Add the findings of `check` for this build; may be repeated
+    #[arg(long, value_name = "FILE")]
+    binary: Vec<PathBuf>,
+    /// Add the findings of `diff` from this older profile
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+    #[command(flatten)]
+    reading: Reading,
+}
 
-pub fn run(_: &Args) -> Result<()> {
-    bail!("not available in this build")
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Format {
+    /// One page that needs no other file
+    Html,
+    /// The summary, the findings and every function
+    Json,
+    /// A line for each call stack, for flame-graph tools
+    Folded,
+    /// The call stacks, for pprof
+    Pprof,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    if matches!(args.format, Format::Folded | Format::Pprof) && args.baseline.is_some() {
+        bail!("--baseline needs --format=html or --format=json");
+    }
+    with_threads(0, || report(args))
+}
+
+fn report(args: &Args) -> Result<()> {
+    let options = args.reading.options(&args.binary)?;
+    let source = Source::open(Input::open(&args.profile)?)?;
+    let profile = &*parse(&source, &options)?;
+    match args.format {
+        Format::Folded => return output::write(&args.output, |out| profile.write_folded(out)),
+        Format::Pprof => return output::write(&args.output, |out| profile.write_pprof(out)),
+        Format::Html | Format::Json => {}
+    }
+    let mut report = Report { profile, check: None, diff: None };
+    if !args.binary.is_empty() {
+        report.check = Some(against(profile, &args.binary)?);
+    }
+    if let Some(path) = &args.baseline {
+        let baseline = Source::open(Input::open(path)?)?;
+        report.diff = Some(Diff::new(&*parse(&baseline, &options)?, profile)?);
+    }
+    if args.format == Format::Json {
+        return output::write(&args.output, |out| report.write_json(out));
+    }
+    report.check.iter_mut().for_each(|check| check.truncate(FINDINGS_ON_PAGE));
+    report.diff.iter_mut().for_each(|diff| diff.truncate(FINDINGS_ON_PAGE));
+    output::write(&args.output, |out| report.write_html(out))
 }

@@ -1,0 +1,136 @@
+//! BOLT profiles.
+
+use bstr::ByteSlice;
+use foldhash::{HashMap, HashSet};
+use object::Object;
+
+use super::{Fate, Verdicts};
+use crate::analysis::label::split;
+use crate::analysis::renames::{self, Identity};
+use crate::analysis::view::code_records;
+use crate::analysis::{percent, total};
+use crate::binary::Binary;
+use crate::bolt::{Fit, Matching, Outcome, Profile, Program, fdata, yaml};
+use crate::{Error, Result};
+
+pub(super) fn check(profile: &Profile, binaries: &[Binary<'_>]) -> Result<Verdicts> {
+    let [binary] = binaries else {
+        return Err(Error::unsupported("a BOLT profile is of one binary"));
+    };
+    let hashing = match profile {
+        Profile::Yaml(profile) => profile.header.hashing,
+        Profile::Fdata(_) => yaml::Hashing::default(),
+    };
+    if binary.object().symbols().next().is_none() {
+        return Err(super::no_evidence(
+            binary,
+            "no symbols",
+            "-Wl,--emit-relocs, and do not strip it",
+        ));
+    }
+    let program = Program::new(binary, hashing)?;
+    let mut verdicts = match profile {
+        Profile::Yaml(profile) => check_yaml(profile, &program)?,
+        Profile::Fdata(profile) => check_fdata(profile, &program),
+    };
+    if !program.has_hashes() {
+        verdicts.evidence = "the names of the functions alone, as the code is not x86-64";
+    }
+    Ok(verdicts)
+}
+
+fn check_yaml(profile: &yaml::Profile, program: &Program<'_>) -> Result<Verdicts> {
+    let matching = Matching::new(profile, program)?;
+    let evidence = "the hashes and control-flow graphs of the functions";
+    let mut verdicts = Verdicts { evidence, ..Verdicts::default() };
+    let (mut retargeted, mut unknown) = (0, 0);
+    let fits = matching.as_llvm_bolt();
+    for ((function, fit), &outcome) in profile.functions.iter().zip(fits).zip(matching.outcomes()) {
+        let weight = function.weight();
+        verdicts.checked += u128::from(weight);
+        let new_name = match outcome {
+            Outcome::Matched { function, .. } => Some(program.name(function)),
+            Outcome::Ambiguous | Outcome::Missing => None,
+        };
+        retargeted += new_name.map_or(0, |_| u128::from(weight));
+        unknown += if fit == Some(Fit::Unknown) { u128::from(weight) } else { 0 };
+        let fate = fate(fit, new_name);
+        verdicts.losses.extend(fate.map(|fate| (function.symbol().to_vec(), weight, fate)));
+    }
+    verdicts.retargeted = Some(retargeted);
+    note_unknown(&mut verdicts, unknown);
+    Ok(verdicts)
+}
+
+fn check_fdata(profile: &fdata::Profile, program: &Program<'_>) -> Verdicts {
+    let mut weights = vec![0u64; profile.names.len()];
+    for record in code_records(profile) {
+        let sum = &mut weights[record.from.name as usize];
+        *sum = sum.saturating_add(record.count);
+    }
+    let evidence =
+        "the names of the functions and the offsets of their branches (fdata has no hashes)";
+    let mut verdicts =
+        Verdicts { evidence, checked: total(weights.iter().copied()), ..Verdicts::default() };
+    let known: HashSet<_> = profile.names.iter().map(|name| split(name).1).collect();
+    let all = (0..program.function_count()).map(|function| (program.name(function), None));
+    let appeared: Vec<_> = all.filter(|(name, _)| !known.contains(split(name).1)).collect();
+    let fits = with_new_suffixes(profile, &appeared).as_llvm_bolt(program);
+    let (mut unknown, mut vanished, mut vanished_weights) = (0, Vec::new(), Vec::new());
+    for ((name, weight), fit) in profile.names.iter().zip(weights).zip(fits) {
+        match fit {
+            _ if weight == 0 => {}
+            Some(Fit::Fresh) => {}
+            Some(Fit::Unknown) => unknown += u128::from(weight),
+            Some(Fit::Stale) => verdicts.losses.push((name.clone(), weight, Fate::Changed)),
+            None => {
+                vanished.push((&name[..], None));
+                vanished_weights.push(weight);
+            }
+        }
+    }
+    let targets = renames::find(&vanished, &appeared, std::iter::empty());
+    for (((name, _), weight), target) in vanished.into_iter().zip(vanished_weights).zip(targets) {
+        let fate = Fate::of_missing(target.map(|at| appeared[at].0));
+        verdicts.losses.push((name.to_vec(), weight, fate));
+    }
+    if !verdicts.losses.is_empty() {
+        let note = "`profsmith retarget --old-binary` can follow changed and renamed functions";
+        verdicts.notes.push(note.into());
+    }
+    note_unknown(&mut verdicts, unknown);
+    verdicts
+}
+
+/// llvm-bolt also takes the records of `f.llvm.1` for `f.llvm.2`.
+fn with_new_suffixes(profile: &fdata::Profile, appeared: &[Identity<'_>]) -> fdata::Profile {
+    fn stem(name: &[u8]) -> Option<&[u8]> {
+        Some(name.split_once_str(".llvm.")?.0)
+    }
+    let new_names: HashMap<_, _> =
+        appeared.iter().filter_map(|&(name, _)| Some((stem(name)?, name))).collect();
+    let mut profile = profile.clone();
+    for name in &mut profile.names {
+        if let Some(new) = stem(name).and_then(|stem| new_names.get(stem)) {
+            *name = new.to_vec();
+        }
+    }
+    profile
+}
+
+fn fate(fit: Option<Fit>, new_name: Option<&[u8]>) -> Option<Fate> {
+    match fit {
+        Some(Fit::Fresh | Fit::Unknown) => None,
+        Some(Fit::Stale) => Some(Fate::Changed),
+        None => Some(Fate::of_missing(new_name)),
+    }
+}
+
+fn note_unknown(verdicts: &mut Verdicts, weight: u128) {
+    let share = percent(weight, verdicts.checked);
+    if share >= 0.005 {
+        let note =
+            format!("{share:.2}% of the profile was matched by name alone, and counts as applied");
+        verdicts.notes.push(note);
+    }
+}

@@ -1,0 +1,7 @@
+//! `check`, `diff` and `report` against real compilers, llvm-bolt, Chromium and pprof.
+#![cfg(feature = "toolchain-tests")]
+
+mod consumers;
+#[path = "../support/mod.rs"]
+mod support;
+mod viewers;

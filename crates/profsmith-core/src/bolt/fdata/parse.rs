@@ -11,6 +11,21 @@ use crate::{Error, Result};
 /// Names as they are written, with their escapes.
 pub type Names = IndexSet<Box<[u8]>, RandomState>;
 
+/// Fewer digits than this fit 64 bits in either radix.
+const SHORT_NUMBER: usize = 16;
+
+/// The value of each hexadecimal digit.
+const DIGITS: [u8; 256] = {
+    let (mut table, mut byte) = ([u8::MAX; 256], 0);
+    while byte < 128 {
+        if let Some(digit) = (byte as u8 as char).to_digit(16) {
+            table[byte] = digit as u8;
+        }
+        byte += 1;
+    }
+    table
+};
+
 /// Checks a file, handing each record to `visit`.
 pub fn parse(text: &[u8], names: &mut Names, visit: impl FnMut(Record)) -> Result<Header> {
     let text = without_bom(text)?;
@@ -155,6 +170,26 @@ impl<'a> Parser<'a> {
 
     #[inline(always)]
     fn number(&mut self, radix: u32, what: &str) -> Result<u64> {
+        // Most offsets and counts are short, and need no check for overflow.
+        let digit = |byte: u8| {
+            Some(u64::from(DIGITS[usize::from(byte)])).filter(|&digit| digit < radix.into())
+        };
+        let mut number = 0;
+        for (length, &byte) in self.rest.iter().take(SHORT_NUMBER).enumerate() {
+            match digit(byte) {
+                Some(digit) => number = number * u64::from(radix) + digit,
+                None if length > 0 && byte <= b' ' => {
+                    self.rest = &self.rest[length..];
+                    return Ok(number);
+                }
+                None => break,
+            }
+        }
+        self.long_number(radix, what)
+    }
+
+    #[cold]
+    fn long_number(&mut self, radix: u32, what: &str) -> Result<u64> {
         let (digits, rest) =
             self.rest.split_at(self.rest.iter().take_while(|&&b| b > b' ').count());
         let number = parse_radix(digits, radix).ok_or_else(|| self.unexpected(what))?;

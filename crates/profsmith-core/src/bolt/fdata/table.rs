@@ -121,7 +121,8 @@ fn common_header(mut headers: Vec<(usize, Header)>, inputs: &[Input]) -> Result<
 fn combine(header: Header, tables: Vec<Table>, options: &MergeOptions) -> Profile {
     let mut names = indexmap::IndexSet::<_, RandomState>::from_iter([NO_SYMBOL.to_vec()]);
     let mut records = Vec::new();
-    for Table { names: own_names, records: mut own, .. } in tables {
+    let tables: Vec<_> = tables.into_iter().map(|table| (table.names, table.records)).collect();
+    for (own_names, mut own) in tables {
         let new_names = own_names.into_iter().map(|escaped| {
             let mut name = unescape(&escaped);
             options.rename(&mut name);
@@ -138,7 +139,12 @@ fn combine(header: Header, tables: Vec<Table>, options: &MergeOptions) -> Profil
             });
             !has_filter || filter(record, kept)
         });
-        if records.is_empty() { records = own } else { records.append(&mut own) }
+        if records.is_empty() {
+            records = own;
+        } else {
+            records.reserve_exact(own.len());
+            records.append(&mut own);
+        }
     }
     let names = sort_names(names.into_iter().collect(), &mut records);
     records.par_sort_unstable_by_key(|record| (record.from.is_memory(), record.from, record.to));

@@ -21,9 +21,7 @@ pub fn run(args: &Args) -> Result<()> {
     let program = env::current_exe().and_then(fs::canonicalize).context("this program's path")?;
     let links =
         LLVM_TOOLS.map(|tool| args.folder.join(format!("{tool}{}", env::consts::EXE_SUFFIX)));
-    let missing =
-        links.iter().filter(|link| !link.canonicalize().is_ok_and(|real| real == program));
-    let missing: Vec<_> = missing.collect();
+    let missing: Vec<_> = links.iter().filter(|link| !leads_to(link, &program)).collect();
     if let Some(taken) = missing.iter().find(|link| !args.force && is_taken(link)) {
         bail!("{}: exists already; --force replaces it and keeps a backup", taken.display());
     }
@@ -32,6 +30,15 @@ pub fn run(args: &Args) -> Result<()> {
         replace(link, &program).with_context(|| link.display().to_string())?;
     }
     Ok(())
+}
+
+/// Whether `link` is what [`create_link`] would make.
+fn leads_to(link: &Path, program: &Path) -> bool {
+    if cfg!(unix) {
+        link.canonicalize().is_ok_and(|real| real == program)
+    } else {
+        matches!((fs::read(link), fs::read(program)), (Ok(copy), Ok(bytes)) if copy == bytes)
+    }
 }
 
 /// Unlike `exists`, this also sees a link that leads nowhere.

@@ -129,9 +129,10 @@ fn terminate(child: &mut Child) -> std::io::Result<()> {
     Ok(kill_process(Pid::from_child(child), Signal::TERM)?)
 }
 
+/// The console has sent Ctrl-C to the command too. Killing it would cost it its profile.
 #[cfg(not(unix))]
-fn terminate(child: &mut Child) -> std::io::Result<()> {
-    child.kill()
+fn terminate(_: &mut Child) -> std::io::Result<()> {
+    Ok(())
 }
 
 /// As a shell reports it: 128 and the number of a signal.

@@ -8,7 +8,8 @@ mod output;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    match args::parse(std::env::args_os()).and_then(cmd::run) {
+    // The shells of Windows leave `*.profraw` for the program to expand, as LLVM's tools do.
+    match args::parse(wild::args_os()).and_then(cmd::run) {
         Ok(status) => status,
         Err(error) => output::report_failure(&error),
     }

@@ -52,7 +52,9 @@ impl Given {
 pub fn parse(mut arguments: impl Iterator<Item = OsString>) -> Result<Invocation> {
     let program = arguments.next().unwrap_or_default();
     let tool = llvm_tool(&program);
-    let mut definition = definition(tool);
+    // `merge --version` names the program, not `profsmith-merge`.
+    let mut definition =
+        definition(tool).mut_subcommands(|command| command.display_name("profsmith"));
     let arguments = spelling::normalize(&definition, response_file::expand(arguments)?)?;
     let matches = definition.try_get_matches_from_mut([program].into_iter().chain(arguments))?;
     let command = match tool {
@@ -73,7 +75,8 @@ fn llvm_tool(program: &OsStr) -> Option<&'static str> {
     LLVM_TOOLS.into_iter().find(|tool| name.contains(tool))
 }
 
-fn definition(tool: Option<&'static str>) -> clap::Command {
+/// The options of the program, under its own name or that of one of [`LLVM_TOOLS`].
+pub fn definition(tool: Option<&'static str>) -> clap::Command {
     let root = clap::Command::new("profsmith");
     let root = match tool {
         Some("llvm-profgen") => cmd::profgen::Args::augment_args(root),
@@ -81,8 +84,7 @@ fn definition(tool: Option<&'static str>) -> clap::Command {
         _ => Command::augment_subcommands(root)
             .about(env!("CARGO_PKG_DESCRIPTION"))
             .subcommand_required(true)
-            .arg_required_else_help(true)
-            .mut_subcommands(|command| command.display_name("profsmith")),
+            .arg_required_else_help(true),
     };
     root.version(VERSION).propagate_version(true).args_override_self(true)
 }

@@ -2,6 +2,7 @@
 
 pub mod check;
 pub mod diff;
+pub mod generate;
 pub mod link;
 pub mod merge;
 pub mod merge_fdata;
@@ -50,6 +51,9 @@ pub enum Command {
     Retarget(Box<retarget::Args>),
     /// Put links named after LLVM's tools in a folder, so that scripts run this program instead
     Link(Box<link::Args>),
+    /// Write man pages or shell completions
+    #[command(subcommand)]
+    Generate(generate::Args),
     #[command(skip)]
     MergeFdata(Box<merge_fdata::Args>),
 }
@@ -68,6 +72,7 @@ pub fn run(Invocation { command, given }: Invocation) -> Result<ExitCode> {
         Command::Report(args) => report::run(&args)?,
         Command::Retarget(args) => retarget::run(&args)?,
         Command::Link(args) => link::run(&args)?,
+        Command::Generate(args) => generate::run(&args)?,
         Command::MergeFdata(args) => merge_fdata::run(&args)?,
     }
     Ok(ExitCode::SUCCESS)

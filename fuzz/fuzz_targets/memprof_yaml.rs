@@ -6,7 +6,7 @@ use profsmith_core::input::Input;
 use profsmith_core::memprof::HeapProfile;
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
-    let input = Input::memory("input", [b"HeapProfileRecords:", data].concat());
+    let input = Input::memory("input", data.to_vec());
     let Ok(profile) = HeapProfile::read(&input, &[], &mut Vec::new()) else { return };
     let mut text = Vec::new();
     profile.write_yaml(&mut text).unwrap();

@@ -91,7 +91,7 @@ fn a_profile_without_counts_is_reported() {
 #[test]
 fn errors_name_their_file() {
     overlap("f 1 1 1", "f 1 2 1 x", &[]).fails(&["test: line 5"]);
-    overlap("", "f 1 1 1", &[]).fails(&["base: empty"]);
+    overlap("", "f 1 1 1", &[]).fails(&["base: the file is empty"]);
     let scratch = Scratch::new();
     scratch.write("good", "f\n1\n1\n1\n");
     scratch.write("report", "earlier");

@@ -7,6 +7,7 @@ use bstr::ByteSlice;
 use serde::ser::{Serialize, SerializeStruct, Serializer};
 
 use crate::names::demangle;
+use crate::wire::text::find_in_name;
 
 /// A function's name in its profile. It prints demangled, and serializes in both forms.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -53,9 +54,7 @@ pub(super) fn split(name: &[u8]) -> (&[u8], &[u8]) {
 pub(super) const UNIQUE_SUFFIX: &str = ".__uniq.";
 
 pub(super) fn without_unique_suffix(symbol: &[u8]) -> &[u8] {
-    let mut dots = memchr::memchr_iter(b'.', symbol);
-    let suffix = dots.find(|&at| symbol[at..].starts_with(UNIQUE_SUFFIX.as_bytes()));
-    &symbol[..suffix.unwrap_or(symbol.len())]
+    &symbol[..find_in_name(symbol, UNIQUE_SUFFIX).unwrap_or(symbol.len())]
 }
 
 /// A symbol without a file, as in the source.

@@ -219,10 +219,14 @@ impl yaml::Profile {
     /// `program`, which must be the binary that was profiled.
     pub fn fill_block_hashes(&mut self, program: &Program<'_>) {
         self.functions.par_iter_mut().for_each(|function| {
-            let graph = program.find(function.symbol()).and_then(|place| program.graph(place.0));
-            let Some(graph) = graph.filter(|graph| has_shape(function, graph)) else { return };
+            let index = program.find(function.symbol()).map(|place| place.0);
+            let index = index.filter(|&index| has_shape(function, program, index));
+            let Some((index, graph)) = index.and_then(|it| Some((it, program.graph(it)?))) else {
+                return;
+            };
             for block in function.blocks.iter_mut().filter(|block| block.hash == 0) {
-                block.hash = graph.numbered(block.index).map_or(0, |at| graph.blocks[at].hash.0);
+                let hash = |at: usize| program.block_hashes(index)[at].0;
+                block.hash = graph.numbered(block.index).map_or(0, hash);
             }
         });
     }

@@ -52,6 +52,7 @@ impl Counts {
         for edge in self.blocks.iter().flat_map(|block| &block.successors) {
             is_entered[edge.index as usize] |= edge.count > 0;
         }
+        let hashes = program.block_hashes(function);
         let has_samples = self.blocks.iter().any(|block| block.samples > 0);
         let blocks = graph.order.iter().zip(0..).filter_map(|(&at, index)| {
             let (mut block, code) =
@@ -69,7 +70,7 @@ impl Counts {
             }
             join_calls(&mut block.calls);
             (block.index, block.instructions, block.hash) =
-                (index, code.code.len() as u32, code.hash.0);
+                (index, code.code.len() as u32, hashes[at as usize].0);
             (is_hot || code.is_entry && !has_samples).then_some(block)
         });
         yaml::Function {

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod collect;
+mod compressed;
 mod kind;
 
 use std::fmt;
@@ -16,12 +17,12 @@ pub use arguments::{argument_tail, split_arguments};
 pub use collect::Collector;
 pub use kind::Kind;
 
+pub(crate) use self::compressed::decompressor;
+use self::compressed::{expand, is_compressed};
 use crate::{Error, Result};
 
-/// A gzip or zstd input may expand to this many times its size, plus [`EXPANSION_ALLOWANCE`].
-/// Raw profiles that are nearly all zeros reach about 1,000.
-const MAX_EXPANSION: u64 = 2_000;
-const EXPANSION_ALLOWANCE: u64 = 64 << 20;
+/// Comments may push what tells the kind of a text this far into it.
+const MAX_HEAD: u64 = 64 << 20;
 
 /// A profile to read, and the weight that its counts are multiplied by in a merge.
 #[derive(Clone)]
@@ -88,17 +89,10 @@ impl Input {
                 &buffer.stored
             }
         };
-        let Some(decoder) = decompressor(stored, stored.as_slice())? else { return Ok(stored) };
-        let limit = stored.len() as u64 * MAX_EXPANSION + EXPANSION_ALLOWANCE;
-        buffer.expanded.clear();
-        let size = decoder.take(limit + 1).read_to_end(&mut buffer.expanded).map_err(|error| {
-            Error::malformed(format!("cannot decompress: {error}")).at_offset(buffer.expanded.len())
-        })?;
-        if size as u64 > limit {
-            return Err(Error::limit(format!(
-                "expands to more than {MAX_EXPANSION} times its size"
-            )));
+        if !is_compressed(stored) {
+            return Ok(stored);
         }
+        expand(stored, &mut buffer.expanded)?;
         Ok(&buffer.expanded)
     }
 
@@ -112,7 +106,7 @@ impl Input {
             let mut file = File::open(&self.path).map_err(located)?;
             let mut head = Vec::new();
             file.by_ref().take(8).read_to_end(&mut head).map_err(located)?;
-            if !Kind::is_raw(&head) && decompressor(&head, io::empty())?.is_none() {
+            if !Kind::is_raw(&head) && !is_compressed(&head) {
                 return Ok(Content(Box::new(map_file(&file).map_err(located)?)));
             }
         }
@@ -137,8 +131,7 @@ impl Input {
         let mut length = 4096;
         loop {
             let head = self.head(length)?;
-            if (head.len() as u64) < length || length > EXPANSION_ALLOWANCE || Kind::can_tell(&head)
-            {
+            if (head.len() as u64) < length || length > MAX_HEAD || Kind::can_tell(&head) {
                 return Ok(head);
             }
             length *= 8;
@@ -178,21 +171,6 @@ pub fn leading_kind(inputs: &[Input]) -> Option<Kind> {
         }
     }
     guess
-}
-
-/// A decoder of `source`, if its `head` is that of a gzip or zstd file.
-pub(crate) fn decompressor<'a>(
-    head: &[u8],
-    source: impl Read + 'a,
-) -> io::Result<Option<Box<dyn Read + 'a>>> {
-    Ok(match head {
-        [0x1f, 0x8b, ..] => Some(Box::new(flate2::read::MultiGzDecoder::new(source))),
-        // pzstd starts with a skippable frame.
-        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
-            Some(Box::new(zstd::Decoder::new(source)?))
-        }
-        _ => None,
-    })
 }
 
 fn read_file(path: &Path, buffer: &mut Vec<u8>) -> io::Result<()> {

@@ -21,7 +21,7 @@ pub fn guid(name: &[u8]) -> u64 {
 /// partial inlining give a copy of it.
 pub fn canonical(name: &[u8]) -> &[u8] {
     [".llvm", ".part"].iter().fold(name, |name, ending| {
-        let stem = name.rsplit_once_str(".").and_then(|it| it.0.strip_suffix(ending.as_bytes()));
+        let stem = name.rfind_byte(b'.').and_then(|at| name[..at].strip_suffix(ending.as_bytes()));
         stem.unwrap_or(name)
     })
 }

@@ -91,6 +91,10 @@ impl<'a> Table<'a> {
         Ok(None)
     }
 
+    pub fn item_count(&self) -> usize {
+        self.items
+    }
+
     /// Every item in file order.
     pub fn items(&self) -> Result<Vec<Item<'a>>> {
         self.decode_all(|item, items| {
@@ -126,11 +130,20 @@ impl<'a> Table<'a> {
             found += items;
             all.append(&mut decoded);
         }
+        self.check_count(found).map(|()| all)
+    }
+
+    /// Visits every item in file order, on this thread.
+    pub fn visit_all(&self, visit: impl FnMut(Item<'a>) -> Result<()>) -> Result<()> {
+        self.check_count(self.walk(0..self.bucket_offsets.len(), visit)?)
+    }
+
+    fn check_count(&self, found: usize) -> Result<()> {
         if found != self.items {
             let cause = format!("the hash table states {} items, but has {found}", self.items);
             return Err(self.payload.malformed(cause));
         }
-        Ok(all)
+        Ok(())
     }
 
     /// Visits and counts the items of some buckets. Each must be where a lookup would find it, and

@@ -79,6 +79,13 @@ fn find_newline(text: &[u8]) -> Option<usize> {
     memchr::memchr(b'\n', text)
 }
 
+/// Where `word` first stands in a name. Preparing a general search takes longer than this one.
+#[inline]
+pub fn find_in_name(name: &[u8], word: &str) -> Option<usize> {
+    let word = word.as_bytes();
+    memchr::memchr_iter(*word.first()?, name).find(|&at| name[at..].starts_with(word))
+}
+
 /// A number of digits alone, if it fits 64 bits.
 #[inline]
 pub fn parse_radix(digits: &[u8], radix: u32) -> Option<u64> {

@@ -130,7 +130,8 @@ impl Evidence {
     ) -> (Vec<(usize, usize)>, Vec<usize>) {
         let best_of =
             |&(old, keys): &_| (old, Case { evidence: self, pairing, old, keys }.best(standard));
-        let choices: Vec<_> = pairing.open.par_iter().map(best_of).collect();
+        let mut choices: Vec<_> = pairing.open.par_iter().map(best_of).collect();
+        compare_rivals(pairing, &mut choices);
         let mut claims = HashMap::<usize, (Score, usize)>::default();
         for &(new, score) in choices.iter().flat_map(|(_, best)| best) {
             let (top, claimants) = claims.entry(new).or_default();
@@ -247,29 +248,43 @@ impl Case<'_> {
         candidates.sort_unstable();
         candidates.dedup();
         let has_namesake = namesakes.iter().any(|&new| !is_taken[new]);
-        let mut scored: Vec<_> =
-            candidates.into_iter().map(|new| (new, self.score(new, &at_call_sites))).collect();
+        if has_namesake || matches!(standard, Standard::Name | Standard::Merged) {
+            candidates.retain(|&new| self.has_stem(new));
+        }
+        let place = self.place();
+        let score = |new| Score {
+            is_in_place: place.as_ref().is_some_and(|place| place.contains(&new)),
+            ..self.score(new, &at_call_sites)
+        };
+        let mut scored: Vec<_> = candidates.into_iter().map(|new| (new, score(new))).collect();
         scored.retain(|(_, score)| match standard {
-            _ if has_namesake && !score.has_stem => false,
-            Standard::CallSite => true,
+            Standard::CallSite | Standard::Name => true,
             Standard::Neighbour => score.shared_neighbours > 0,
-            Standard::Name => score.has_stem,
-            Standard::Merged => score.has_stem && score.has_hash,
+            Standard::Merged => score.has_hash,
         });
         keep_best(&mut scored);
+        let is_certain = |score: &Score| {
+            score.has_hash
+                || score.calls_at_sites > 0
+                || score.has_stem && (namesakes.len() == 1 || score.has_local_number)
+        };
+        // Comparing blocks is costly, and tells nothing more about a lone certain candidate.
+        if matches!(&scored[..], [(_, score)] if is_certain(score)) {
+            return scored;
+        }
         for (new, score) in &mut scored {
-            score.likeness = self.likeness(*new);
+            score.likeness = likeness(self.pairing, self.old, *new);
         }
         scored.retain(|(_, score)| {
-            let is_certain = score.has_hash
-                || score.calls_at_sites > 0
-                || score.has_stem && (namesakes.len() == 1 || score.has_local_number);
-            is_certain
-                || score.likeness[1]
-                    >= if score.has_stem { ALIKE_WITH_NAME } else { ALIKE_WITHOUT_NAME }
+            let needed = if score.has_stem { ALIKE_WITH_NAME } else { ALIKE_WITHOUT_NAME };
+            is_certain(score) || score.likeness[1] >= needed
         });
         keep_best(&mut scored);
         scored
+    }
+
+    fn has_stem(&self, new: usize) -> bool {
+        self.pairing.new_keys[new].iter().any(|keys| keys.stem == self.keys.stem)
     }
 
     fn score(&self, new: usize, at_call_sites: &[(usize, u64)]) -> Score {
@@ -284,32 +299,44 @@ impl Case<'_> {
                 .iter()
                 .filter(|site| site.0 == new)
                 .map(|site| site.1)),
-            is_in_place: self.place().is_some_and(|place| place.contains(&new)),
-            has_stem: new_keys[new].iter().any(|keys| keys.stem == self.keys.stem),
+            has_stem: self.has_stem(new),
             has_hash: has_hash(&olds[self.old], program, new),
             shared_neighbours: callers.count()
                 + callees.filter(|&callee| program.refers(new, callee)).count(),
-            likeness: [0; 2],
             has_local_number: program.functions()[new]
                 .names
                 .iter()
                 .any(|name| name == olds[self.old].symbol()),
+            ..Score::default()
         }
     }
+}
 
-    /// The share of the old function's instructions in blocks that the new one has too.
-    fn likeness(&self, new: usize) -> [u32; 2] {
-        let Some(graph) = self.pairing.program.graph(new) else { return [0; 2] };
-        let blocks = &self.pairing.olds[self.old].blocks;
-        let total: u64 = blocks.iter().map(|block| u64::from(block.instructions)).sum();
-        [BlockHash::LOOSE | BlockHash::STRICT, BlockHash::LOOSE].map(|part| {
-            let present: HashSet<_> =
-                graph.blocks.iter().map(|block| block.hash.0 & part).collect();
-            let found = blocks.iter().filter(|block| present.contains(&(block.hash & part)));
-            (1000 * found.map(|block| u128::from(block.instructions)).sum::<u128>()
-                / u128::from(total.max(1))) as u32
-        })
+/// The share of the old function's instructions in blocks that the new one has too.
+fn likeness(pairing: &Pairing<'_>, old: usize, new: usize) -> [u32; 2] {
+    let (blocks, hashes) = (&pairing.olds[old].blocks, pairing.program.block_hashes(new));
+    let total: u64 = blocks.iter().map(|block| u64::from(block.instructions)).sum();
+    [BlockHash::LOOSE | BlockHash::STRICT, BlockHash::LOOSE].map(|part| {
+        let present: HashSet<_> = hashes.iter().map(|hash| hash.0 & part).collect();
+        let found = blocks.iter().filter(|block| present.contains(&(block.hash & part)));
+        (1000 * found.map(|block| u128::from(block.instructions)).sum::<u128>()
+            / u128::from(total.max(1))) as u32
+    })
+}
+
+/// Where several old functions want one new one, their blocks have a say too.
+fn compare_rivals(pairing: &Pairing<'_>, choices: &mut [(usize, Vec<(usize, Score)>)]) {
+    let mut rivals = HashMap::<usize, usize>::default();
+    for &(new, _) in choices.iter().flat_map(|(_, best)| best) {
+        *rivals.entry(new).or_default() += 1;
     }
+    choices.par_iter_mut().for_each(|(old, best)| {
+        if let [(new, score)] = &mut best[..]
+            && rivals[new] > 1
+        {
+            score.likeness = likeness(pairing, *old, *new);
+        }
+    });
 }
 
 fn keep_best(scored: &mut Vec<(usize, Score)>) {

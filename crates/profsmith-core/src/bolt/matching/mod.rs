@@ -171,12 +171,13 @@ fn counts_fit(old: &yaml::Function, graph: &Graph) -> bool {
 }
 
 /// Whether a function has the same blocks, edges and calls, whatever its hash.
-pub(super) fn has_shape(old: &yaml::Function, graph: &Graph) -> bool {
+pub(super) fn has_shape(old: &yaml::Function, program: &Program<'_>, new: usize) -> bool {
+    let Some(graph) = program.graph(new) else { return false };
     let is_alike = |block: &yaml::Block| {
-        let new = graph.numbered(block.index).map(|at| &graph.blocks[at]);
-        new.is_some_and(|new| {
-            new.code.len() == block.instructions as usize
-                && (block.hash == 0 || (block.hash ^ new.hash.0) & BlockHash::LOOSE == 0)
+        graph.numbered(block.index).is_some_and(|at| {
+            let differing = || (block.hash ^ program.block_hashes(new)[at].0) & BlockHash::LOOSE;
+            graph.blocks[at].code.len() == block.instructions as usize
+                && (block.hash == 0 || differing() == 0)
         })
     };
     counts_fit(old, graph) && old.blocks.iter().all(is_alike)

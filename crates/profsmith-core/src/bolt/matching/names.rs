@@ -1,6 +1,10 @@
 //! The parts of a function's name that outlast a build.
 
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
 use bstr::ByteSlice;
+use memchr::memmem::Finder;
 use xxhash_rust::xxh3::xxh3_64;
 
 /// Hashes of a name with less and less of it.
@@ -18,6 +22,12 @@ impl NameKeys {
         let private = xxh3_64(&name);
         Self { private, stem: without_rust_hashes(&name).map_or(private, |stem| xxh3_64(&stem)) }
     }
+
+    /// The keys of a function's names. Those of a local one differ only in its file.
+    pub fn of_all(names: &[Vec<u8>]) -> Vec<Self> {
+        let alike = names.chunk_by(|a, b| without_local_suffix(a) == without_local_suffix(b));
+        alike.map(|names| Self::of(&names[0])).collect()
+    }
 }
 
 fn is_number(text: &[u8]) -> bool {
@@ -26,23 +36,28 @@ fn is_number(text: &[u8]) -> bool {
 
 /// `f` for `f/1` or `f/file.c/1`.
 fn without_local_suffix(name: &[u8]) -> &[u8] {
-    match (name.split_once_str("/"), name.rsplit_once_str("/")) {
-        (Some((symbol, _)), Some((_, number))) if is_number(number) => symbol,
+    match (name.find_byte(b'/'), name.rfind_byte(b'/')) {
+        (Some(first), Some(last)) if is_number(&name[last + 1..]) => &name[..first],
         _ => name,
     }
 }
 
 /// `f` for `f.llvm.123`, which is the same function; but `f.constprop` for `f.constprop.0`.
-fn without_numbers(name: &[u8]) -> Vec<u8> {
+fn without_numbers(name: &[u8]) -> Cow<'_, [u8]> {
+    // Without an early exit, the compiler tests many bytes at once.
+    let pairs = name.iter().zip(name.get(1..).unwrap_or_default());
+    if !pairs.fold(false, |found, (&dot, next)| found | (dot == b'.') & next.is_ascii_digit()) {
+        return name.into();
+    }
     let mut kept = Vec::with_capacity(name.len());
-    for (at, part) in name.split_str(".").enumerate() {
+    for (at, part) in name.split(|&byte| byte == b'.').enumerate() {
         if at == 0 || !is_number(part) && !matches!(part, b"llvm" | b"lto_priv" | b"__uniq") {
             kept.extend_from_slice(part);
             kept.push(b'.');
         }
     }
     kept.pop();
-    kept
+    kept.into()
 }
 
 fn without_rust_hashes(name: &[u8]) -> Option<Vec<u8>> {
@@ -51,7 +66,9 @@ fn without_rust_hashes(name: &[u8]) -> Option<Vec<u8>> {
         let readable = rustc_demangle::try_demangle(name.to_str().ok()?).ok()?;
         return Some(format!("{readable:#}").into_bytes());
     }
-    let (path, rest) = name.strip_prefix(b"_ZN")?.rsplit_once_str("17h")?;
+    let name = name.strip_prefix(b"_ZN")?;
+    let at = memchr::memrchr_iter(b'h', name).find(|&at| name[..at].ends_with(b"17"))?;
+    let (path, rest) = (&name[..at - 2], &name[at + 1..]);
     let (hash, suffix) = rest.split_at_checked(16)?;
     (hash.iter().all(u8::is_ascii_hexdigit) && suffix.starts_with(b"E"))
         .then(|| [path, suffix].concat())
@@ -59,8 +76,9 @@ fn without_rust_hashes(name: &[u8]) -> Option<Vec<u8>> {
 
 /// What llvm-bolt groups LTO-private names by.
 pub fn bolt_lto_name(name: &[u8]) -> Option<&[u8]> {
-    let markers = [".__uniq.", ".lto_priv.", ".constprop.", ".llvm."];
-    markers.into_iter().find_map(|marker| Some(&name[..name.find(marker)? + marker.len()]))
+    static MARKERS: LazyLock<[Finder<'_>; 4]> =
+        LazyLock::new(|| [".__uniq.", ".lto_priv.", ".constprop.", ".llvm."].map(Finder::new));
+    MARKERS.iter().find_map(|marker| Some(&name[..marker.find(name)? + marker.needle().len()]))
 }
 
 #[cfg(test)]

@@ -85,9 +85,7 @@ impl Pairing<'_> {
     /// Runs the later steps, and gives the old functions that have equal candidates.
     fn by_resemblance(&mut self) -> HashSet<usize> {
         let functions = self.program.functions().par_iter();
-        self.new_keys = functions
-            .map(|new| new.names.iter().map(|name| NameKeys::of(name)).collect())
-            .collect();
+        self.new_keys = functions.map(|new| NameKeys::of_all(&new.names)).collect();
         self.accept(self.unique(|keys| keys.private, true), Step::LtoName);
 
         // Where the full name is still there, another instance of a generic function is no match.

@@ -5,7 +5,6 @@ use std::ops::Range;
 use iced_x86::{ConditionCode, Mnemonic, OpKind, Register};
 
 use super::decode::{Decoded, Listing, Role};
-use super::hash::BlockHash;
 use super::indirect::{Source, source};
 use super::unwind::{Handler, handlers};
 use super::{Program, within};
@@ -28,7 +27,6 @@ pub struct Block {
     pub code: Range<u32>,
     /// Its position in [`Graph::order`].
     pub number: Option<u32>,
-    pub hash: BlockHash,
     pub is_entry: bool,
     pub is_landing_pad: bool,
     pub exit: Exit,
@@ -112,6 +110,7 @@ impl Graph {
 
     fn number(&mut self, dfs_order: bool, code: &[Decoded<'_>]) {
         let all = 0..self.blocks.len() as u32;
+        self.order.reserve_exact(all.len());
         let mut stack: Vec<_> =
             all.rev().filter(|&b| !dfs_order || self.blocks[b as usize].is_entry).collect();
         while let Some(index) = stack.pop() {
@@ -176,7 +175,7 @@ impl Marks {
 }
 
 impl Program<'_> {
-    /// Builds a function's graph, without the hashes of its blocks.
+    /// Builds a function's graph.
     pub(super) fn recover(&self, index: usize) -> Option<(Listing<'_>, Graph)> {
         let function = &self.symbols.functions[index];
         let mut listing = self.decode(index)?;
@@ -185,7 +184,9 @@ impl Program<'_> {
             None => Vec::new(),
         };
         let marks = self.mark(index, &listing, &handlers)?;
-        let mut graph = Graph { blocks: split(&listing.code, &marks), ..Graph::default() };
+        let blocks = split(&listing.code, &marks);
+        let successors = Vec::with_capacity(2 * blocks.len());
+        let mut graph = Graph { blocks, successors, ..Graph::default() };
         self.settle_indirect_jumps(&mut listing.code, &graph.blocks);
         for block in 0..graph.blocks.len() {
             self.add_edges(index, &listing, &marks, &mut graph, block);
@@ -219,7 +220,7 @@ impl Program<'_> {
     }
 
     /// Takes the remaining indirect jumps for tail calls, up to the first that is in doubt.
-    fn settle_indirect_jumps<'a>(&'a self, code: &mut [Decoded<'a>], blocks: &[Block]) {
+    pub(super) fn settle_indirect_jumps<'a>(&'a self, code: &mut [Decoded<'a>], blocks: &[Block]) {
         let is_epilogue = |d: &Decoded<'_>| {
             matches!(d.x86.mnemonic(), Mnemonic::Pop | Mnemonic::Popfq | Mnemonic::Leave)
         };
@@ -339,5 +340,6 @@ fn split(code: &[Decoded<'_>], marks: &Marks) -> Vec<Block> {
         }
         previous = role;
     }
+    blocks.shrink_to_fit();
     blocks
 }

@@ -115,13 +115,19 @@ impl Program<'_> {
         Fingerprint { hashes }
     }
 
-    pub(super) fn hash_blocks(&self, index: usize, listing: &Listing<'_>, graph: &mut Graph) {
+    pub(super) fn hash_blocks(
+        &self,
+        index: usize,
+        listing: &Listing<'_>,
+        graph: &Graph,
+    ) -> Vec<BlockHash> {
         let (function, hasher) = (&self.symbols.functions[index], self.hashing.function);
         let fixups =
             within(&self.image.fixups, function.address..function.end(), |fixup| fixup.place);
         let mut strict = Strict { program: self, fixups, text: Vec::new() };
         let (all, mut mnemonics) = (0..graph.blocks.len(), Vec::new());
-        let mut loose = Vec::with_capacity(all.len());
+        let (mut loose, mut hashes) =
+            (Vec::with_capacity(all.len()), Vec::with_capacity(all.len()));
         for block in all.clone() {
             strict.text.clear();
             hashed(listing, graph, block).for_each(|d| strict.instruction(d));
@@ -134,10 +140,11 @@ impl Program<'_> {
                 .drain(..)
                 .for_each(|mnemonic| strict.text.extend_from_slice(mnemonic.as_bytes()));
             loose.push(hasher.hash(&strict.text));
-            graph.blocks[block].hash = BlockHash::default()
+            let hash = BlockHash::default()
                 .with(BlockHash::OFFSET, graph.blocks[block].offset.into())
                 .with(BlockHash::LOOSE, hasher.part(loose[block]))
                 .with(BlockHash::STRICT, strict_hash);
+            hashes.push(hash);
         }
         // All jumps to a block come before the edge that falls into it.
         let mut predecessors = vec![0; all.len()];
@@ -156,11 +163,11 @@ impl Program<'_> {
             }
             let successors =
                 graph.successors(block).iter().map(|&next| loose[next as usize]).fold(0, city_mix);
-            let hash = &mut graph.blocks[block].hash;
-            *hash = hash
+            hashes[block] = hashes[block]
                 .with(BlockHash::PREDECESSORS, hasher.part(predecessors[block]))
                 .with(BlockHash::SUCCESSORS, hasher.part(successors));
         }
+        hashes
     }
 }
 

@@ -48,8 +48,8 @@ pub struct Program<'a> {
 
 #[derive(Default)]
 struct Analysis {
-    fingerprint: OnceLock<Option<Fingerprint>>,
-    graph: OnceLock<Option<Graph>>,
+    shape: OnceLock<Option<(Fingerprint, Graph)>>,
+    block_hashes: OnceLock<Vec<BlockHash>>,
 }
 
 impl<'a> Program<'a> {
@@ -142,8 +142,7 @@ impl<'a> Program<'a> {
 
     /// A header for a profile of this binary.
     pub(super) fn header(&self, rest: yaml::Header) -> yaml::Header {
-        let hex =
-            |id: &[u8]| id.iter().flat_map(|byte| format!("{byte:02x}").into_bytes()).collect();
+        let hex = |id| crate::names::hex(id).into_bytes();
         yaml::Header {
             binary_name: self.path.as_os_str().as_encoded_bytes().to_vec(),
             build_id: self.build_id.as_deref().map_or(yaml::UNKNOWN_BUILD.to_vec(), hex),
@@ -179,25 +178,31 @@ impl<'a> Program<'a> {
         self.references(from).binary_search(&(to as u32)).is_ok()
     }
 
-    /// The function's hash, unless its code cannot be understood.
-    pub(super) fn fingerprint(&self, function: usize) -> Option<&Fingerprint> {
+    /// The function's hash and graph, unless its code cannot be understood.
+    fn shape(&self, function: usize) -> Option<&(Fingerprint, Graph)> {
         let compute = || {
-            let (code, graph) = self.recover(function)?;
-            Some(self.hash_function(&code, &graph))
+            let (listing, graph) = self.recover(function)?;
+            Some((self.hash_function(&listing, &graph), graph))
         };
-        self.analyses[function].fingerprint.get_or_init(compute).as_ref()
+        self.analyses[function].shape.get_or_init(compute).as_ref()
     }
 
-    /// The function's graph, with the hashes of its blocks. It is kept, so ask only where needed.
+    pub(super) fn fingerprint(&self, function: usize) -> Option<&Fingerprint> {
+        Some(&self.shape(function)?.0)
+    }
+
     pub(super) fn graph(&self, function: usize) -> Option<&Graph> {
-        let Analysis { fingerprint, graph } = &self.analyses[function];
+        Some(&self.shape(function)?.1)
+    }
+
+    /// The hash of each block of the function's graph. They cost more than the graph did.
+    pub(super) fn block_hashes(&self, function: usize) -> &[BlockHash] {
         let compute = || {
-            let (code, mut graph) = self.recover(function)?;
-            fingerprint.get_or_init(|| Some(self.hash_function(&code, &graph)));
-            self.hash_blocks(function, &code, &mut graph);
-            Some(graph)
+            let (graph, mut listing) = (self.graph(function)?, self.decode(function)?);
+            self.settle_indirect_jumps(&mut listing.code, &graph.blocks);
+            Some(self.hash_blocks(function, &listing, graph))
         };
-        graph.get_or_init(compute).as_ref()
+        self.analyses[function].block_hashes.get_or_init(|| compute().unwrap_or_default())
     }
 
     /// Which entry point of a function is at an offset: 0 for its start, or for none.

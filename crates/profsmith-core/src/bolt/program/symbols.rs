@@ -101,19 +101,22 @@ fn entries<'a>(file: &ElfFile64<'a>) -> object::Result<Vec<Entry<'a>>> {
 struct Namer<'a>(HashMap<(&'a [u8], Option<&'a [u8]>), u32>);
 
 impl<'a> Namer<'a> {
+    fn number(&mut self, name: &'a [u8], file: Option<&'a [u8]>) -> u32 {
+        *self.0.entry((name, file)).and_modify(|count| *count += 1).or_insert(1)
+    }
+
     fn names(&mut self, entry: &Entry<'a>) -> Vec<Vec<u8>> {
         if !entry.is_local {
             return vec![entry.name.to_vec()];
         }
         let files = [None].into_iter().chain(entry.file.map(Some));
         let names = files.map(|file| {
-            let count = self.0.entry((entry.name, file)).and_modify(|n| *n += 1).or_insert(1);
-            let mut name = Vec::with_capacity(entry.name.len() + 4);
+            let mut name = Vec::with_capacity(entry.name.len() + file.map_or(0, <[u8]>::len) + 6);
             for part in [entry.name].into_iter().chain(file) {
                 name.extend_from_slice(part);
                 name.push(b'/');
             }
-            push_decimal(&mut name, *count);
+            push_decimal(&mut name, self.number(entry.name, file));
             name
         });
         names.collect()
@@ -124,13 +127,17 @@ impl Symbols {
     pub fn new(file: &ElfFile64<'_>, frames: &[Frame]) -> Result<Self> {
         let entries = entries(file).map_err(Error::malformed)?;
         let (mut symbols, mut namer) = (Self::default(), Namer::default());
+        namer.0.reserve(entries.len());
         for entry in &entries {
-            // Only a symbol of the same name affects a function's, and these never have one.
-            let is_anonymous = entry.code_end.is_none() && entry.name.starts_with(b".L");
-            let names = if is_anonymous { Vec::new() } else { namer.names(entry) };
             match entry.code_end {
-                Some(end) => symbols.add_code(entry, names, end, frames),
-                None => symbols.add_object(entry),
+                Some(end) => symbols.add_code(entry, namer.names(entry), end, frames),
+                None => {
+                    // An object takes a number from a function of its name. No function is `.L`.
+                    if entry.is_local && !entry.name.starts_with(b".L") {
+                        namer.number(entry.name, None);
+                    }
+                    symbols.add_object(entry);
+                }
             }
         }
         if symbols.functions.is_empty() {
@@ -192,9 +199,9 @@ impl Symbols {
     /// Compilers move the cold blocks of `f` to `f.cold` or `f.cold.N`.
     fn join_cold_parts(&mut self, entries: &[Entry<'_>]) {
         let code = || entries.iter().filter(|entry| entry.code_end.is_some());
-        let cold = memchr::memmem::FinderRev::new(".cold");
-        let parts =
-            code().filter_map(|entry| Some((&entry.name[..cold.rfind(entry.name)?], entry)));
+        let cold = memchr::memmem::Finder::new(".cold");
+        let parts = code()
+            .filter_map(|entry| Some((&entry.name[..cold.find_iter(entry.name).last()?], entry)));
         let parts: Vec<_> = parts.collect();
         if parts.is_empty() {
             return;

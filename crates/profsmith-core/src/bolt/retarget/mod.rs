@@ -122,11 +122,11 @@ impl<'a> Matching<'a> {
             let changed = self
                 .program
                 .graph(index)
-                .filter(|graph| fit == Fit::Stale && !has_shape(old, graph));
+                .filter(|_| fit == Fit::Stale && !has_shape(old, self.program, index));
             Some(Move {
                 old,
                 index,
-                pairs: changed.map(|graph| pair_blocks(old, index, graph, callees)),
+                pairs: changed.map(|graph| self.pair_blocks(old, index, graph, callees)),
             })
         });
         let mut moves: Vec<_> = moves.collect();
@@ -146,7 +146,7 @@ impl<'a> Matching<'a> {
             external_entries: old.external_entries.min(executions),
             ..Counts::new(graph)
         };
-        let scaled = || (inlined > 0).then(|| pair_blocks(old, index, graph, callees));
+        let scaled = || (inlined > 0).then(|| self.pair_blocks(old, index, graph, callees));
         let Some((mut pool, images)) = one.pairs.take().or_else(scaled) else {
             old.blocks.iter().for_each(|block| _ = copy_block(block, graph, callees, &mut counts));
             let function = counts.finish(self.program, index, graph);
@@ -210,17 +210,18 @@ impl<'a> Matching<'a> {
             function.external_entries = 0;
         }
     }
-}
 
-fn pair_blocks<'a>(
-    old: &'a yaml::Function,
-    index: usize,
-    graph: &Graph,
-    callees: &Callees<'a>,
-) -> (Pool<'a>, Vec<Option<usize>>) {
-    let pool = Pool::new(old, index, graph.blocks.len(), callees);
-    let images = pairs::pair(&pool, graph);
-    (pool, images)
+    fn pair_blocks(
+        &self,
+        old: &'a yaml::Function,
+        index: usize,
+        graph: &Graph,
+        callees: &Callees<'a>,
+    ) -> (Pool<'a>, Vec<Option<usize>>) {
+        let pool = Pool::new(old, index, graph.blocks.len(), callees);
+        let images = pairs::pair(&pool, graph, self.program.block_hashes(index));
+        (pool, images)
+    }
 }
 
 /// BOLT does not instrument every function, and then knows only how often it is called.

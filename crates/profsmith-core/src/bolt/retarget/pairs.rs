@@ -102,7 +102,11 @@ struct Pairs {
 }
 
 /// The new block of each old one.
-pub fn pair(Pool { olds, own, .. }: &Pool<'_>, graph: &Graph) -> Vec<Option<usize>> {
+pub fn pair(
+    Pool { olds, own, .. }: &Pool<'_>,
+    graph: &Graph,
+    hashes: &[BlockHash],
+) -> Vec<Option<usize>> {
     let old_traits = olds.iter().map(|old| Traits {
         hash: old.block.hash,
         length: old.block.instructions.into(),
@@ -111,7 +115,7 @@ pub fn pair(Pool { olds, own, .. }: &Pool<'_>, graph: &Graph) -> Vec<Option<usiz
     let old_edges =
         olds.iter().map(|old| old.successors.iter().filter_map(|edge| edge.0).collect());
     let new_traits = graph.blocks.iter().enumerate().map(|(at, block)| Traits {
-        hash: block.hash.0,
+        hash: hashes[at].0,
         length: block.code.len() as u64,
         callees: callee_key(
             graph.sites(at).iter().filter_map(|site| Some(site.callee?.0 as usize)),

@@ -6,6 +6,7 @@ mod write;
 
 pub(super) use self::read::read;
 pub(super) use self::sum::{Sum, join_calls};
+use crate::wire::text::find_in_name;
 
 /// The build id of a profile whose binary has none, or that is of several builds.
 pub(super) const UNKNOWN_BUILD: &[u8] = b"<unknown>";
@@ -178,7 +179,7 @@ pub struct ProbeDescriptor {
 impl Function {
     /// The name without the count of aliases that BOLT appends, as in `f(*2)`.
     pub fn symbol(&self) -> &[u8] {
-        &self.name[..memchr::memmem::find(&self.name, b"(*").unwrap_or(self.name.len())]
+        &self.name[..find_in_name(&self.name, "(*").unwrap_or(self.name.len())]
     }
 
     /// The sum of its edge counts, or of its samples.

@@ -7,7 +7,7 @@ mod fit;
 mod read;
 mod write;
 
-pub use read::IndexedReader;
+pub use read::{IndexedReader, PlainRecord};
 pub use write::{IndexedWriter, WriteOptions};
 
 use super::version::since;

@@ -5,15 +5,36 @@ use bstr::ByteSlice;
 use super::{has_magic, offset_count};
 use crate::instr::name_blocks::NameStore;
 use crate::instr::values::read_blob;
-use crate::instr::version::{self, since};
+use crate::instr::version::{self, Lineage, since};
 use crate::instr::{
-    Flags, Format, Function, FunctionName, InstrProfile, Trace, Traces, binary_ids,
+    Flags, Format, Function, FunctionName, InstrProfile, MAX_COUNT, Trace, Traces, binary_ids,
 };
 use crate::names::Name;
 use crate::summary::{Cutoff, Summary, SummaryBuilder, SummaryKind};
 use crate::wire::Reader;
 use crate::wire::hash_table::{Item, KeyLength, Table};
 use crate::{Error, Result};
+
+/// A name's only record, if it has real counts and nothing else. Most are so.
+pub struct PlainRecord<'a> {
+    pub name: &'a [u8],
+    pub hash: u64,
+    pub counters: &'a [[u8; 8]],
+}
+
+impl<'a> PlainRecord<'a> {
+    #[inline]
+    fn of(item: &Item<'a>, empty_parts: &[u64]) -> Option<Self> {
+        let ([hash, length, rest @ ..], []) = item.data.rest().as_chunks() else { return None };
+        let (counters, parts) =
+            rest.split_at_checked(usize::try_from(u64::from_le_bytes(*length)).ok()?)?;
+        let word = |bytes: &[u8; 8]| u64::from_le_bytes(*bytes);
+        let is_plain = !counters.is_empty()
+            && parts.iter().map(word).eq(empty_parts.iter().copied())
+            && counters.iter().map(word).fold(0, |bits, count| bits | count) <= MAX_COUNT;
+        is_plain.then_some(Self { name: item.key, hash: word(hash), counters })
+    }
+}
 
 /// An indexed file. Opening it reads only the header, and a lookup only one bucket.
 ///
@@ -110,11 +131,44 @@ impl<'a> IndexedReader<'a> {
 
     /// Reads everything but the heap profile.
     pub fn read<N: FunctionName<'a>>(&self) -> Result<InstrProfile<N>> {
+        let decode = |item: Item<'a>, functions: &mut _| {
+            self.read_item(item, N::from_bytes(item.key), functions)
+        };
+        self.complete(self.table.decode_all(decode)?)
+    }
+
+    /// As [`Self::read`], but gives the plain records apart and as they are stored.
+    pub(in crate::instr) fn read_apart<N: FunctionName<'a>>(
+        &self,
+    ) -> Result<(InstrProfile<N>, Vec<PlainRecord<'a>>)> {
+        if self.version < since::VALUES {
+            return Ok((self.read()?, Vec::new()));
+        }
+        // The sizes of the bitmap and the uniform bits, then value data of 8 bytes and no kinds.
+        let absent = [since::BITMAPS, since::UNIFORM].into_iter().filter(|&it| self.version < it);
+        let empty_parts = &[0, 0, 8][absent.count()..];
+        let (mut functions, mut plain) = (Vec::new(), Vec::with_capacity(self.table.item_count()));
+        self.table.visit_all(|item| match PlainRecord::of(&item, empty_parts) {
+            Some(record) => {
+                plain.push(record);
+                Ok(())
+            }
+            None => self.read_item(item, N::from_bytes(item.key), &mut functions),
+        })?;
+        let mut profile = self.complete(functions)?;
+        let facts = plain.iter().map(|record| (record.hash, false));
+        profile.lineage.join(Lineage::of(Format::Indexed(self.version), self.flags, facts));
+        Ok((profile, plain))
+    }
+
+    /// Reads the sections that follow the records.
+    fn complete<N: FunctionName<'a>>(
+        &self,
+        functions: Vec<Function<N>>,
+    ) -> Result<InstrProfile<N>> {
         let mut profile = InstrProfile::empty();
         profile.flags = self.flags.without(Flags::MEMPROF | Flags::DEBUG_CORRELATED);
-        profile.functions = self.table.decode_all(|item, functions| {
-            self.read_item(item, N::from_bytes(item.key), functions)
-        })?;
+        profile.functions = functions;
         self.heap_section()?;
         if self.version >= since::BINARY_IDS {
             let section = self.sized_section(self.ids_offset, "binary ids")?;

@@ -1,6 +1,7 @@
 //! Merges instrumentation profiles, with the heap profiles among and inside them.
 
 mod binaries;
+mod plain;
 mod table;
 mod traces;
 mod traits;
@@ -8,6 +9,7 @@ mod traits;
 use std::sync::Mutex;
 
 use self::binaries::Binaries;
+use self::plain::PlainSums;
 use self::table::{Origin, Table};
 use self::traits::Traits;
 use super::name_blocks::NameStore;
@@ -80,7 +82,9 @@ fn fill<'a>(
         heap: memprof::Merger::new(&options.heap)?,
     };
     let kinds = [Kind::Instr, Kind::MemProf];
-    let (_, mut notices) = job.fold(&kinds, || (), |(), index, bytes| merger.add(index, bytes))?;
+    let (sums, mut notices) =
+        job.fold(&kinds, PlainSums::default, |sums, index, bytes| merger.add(sums, index, bytes))?;
+    sums.into_iter().for_each(|sums| sums.flush(table));
     let Merger { names, binaries, traits, heap, .. } = merger;
     // Dropping the binaries moves their sums into the table.
     drop((binaries, names));
@@ -101,24 +105,32 @@ struct Merger<'a> {
 
 impl Merger<'_> {
     /// Adds one input. Whatever can fail comes before anything counts.
-    fn add(&self, index: usize, bytes: &[u8]) -> Result<()> {
+    fn add(&self, sums: &mut PlainSums, index: usize, bytes: &[u8]) -> Result<()> {
         let input = &self.inputs[index];
         if raw::has_magic(bytes) {
             return self.add_raw(index, bytes);
         }
-        let mut profile: InstrProfile<NameRef<'_>> = if indexed::has_magic(bytes) {
+        let (mut profile, plain): (InstrProfile<NameRef<'_>>, _) = if indexed::has_magic(bytes) {
             let reader = IndexedReader::new(bytes)?;
-            let profile = reader.read()?;
+            // Sums of its own pay only for a thread that gets several inputs.
+            let has_several = self.inputs.len() > 2 * rayon::current_num_threads();
+            let read =
+                if has_several { reader.read_apart()? } else { (reader.read()?, Vec::new()) };
             if let Some(section) = reader.heap_section()? {
                 self.heap.add_indexed(input, section)?;
             }
-            profile
+            read
         } else if Kind::detect(bytes)? == Some(Kind::MemProf) {
             return self.heap.add(input, bytes);
         } else {
-            text::read(bytes)?
+            (text::read(bytes)?, Vec::new())
         };
-        lock(&self.traits).add_profile(index, input, &mut profile);
+        let is_empty = profile.functions.is_empty() && plain.is_empty();
+        lock(&self.traits).add_profile(index, input, &mut profile, is_empty);
+        sums.add(&plain, Origin::of(index), input.weight());
+        if sums.is_full() {
+            std::mem::take(sums).flush(self.table);
+        }
         self.table.add_functions(&mut profile.functions, Origin::of(index), input.weight());
         Ok(())
     }

@@ -61,7 +61,6 @@ struct Slot<'a> {
     table: &'a Table<'a>,
     shard: &'a mut Shard,
     hash: u32,
-    origin: Origin,
 }
 
 impl<'a> Table<'a> {
@@ -80,19 +79,36 @@ impl<'a> Table<'a> {
             }
         }
         let key = |function: &Function<N>| self.hasher.hash_one((&*function.name, function.hash));
-        self.deal(functions, origin, key, |function, slot| {
-            slot.add(&function.name, function, || Name::new(&*function.name));
+        self.deal(functions, key, |function, slot| {
+            slot.add(&function.name, function, origin, || Name::new(&*function.name));
         });
     }
 
     pub fn add_sums(&self, layout: &Layout, sums: &Sums, origin: Origin) {
         let key = |record: &Record| self.hasher.hash_one((&**layout.name(record), record.hash));
-        self.deal(&layout.records, origin, key, |record, slot| {
+        self.deal(&layout.records, key, |record, slot| {
             let (function, overflow) = sums.function(record, layout.name(record));
             if overflow {
                 self.report(&Loss::Overflow, function.name, origin);
             }
-            slot.add(function.name, &function, || function.name.clone());
+            slot.add(function.name, &function, origin, || function.name.clone());
+        });
+    }
+
+    /// Adds the `sum` of each record, whose counters may have gone past their limit.
+    pub fn add_unclamped<'r, R: Sync>(
+        &self,
+        records: &[R],
+        identity: impl Fn(&R) -> (&'r [u8], u64) + Sync,
+        sum: impl Fn(&R) -> (Function<()>, Origin) + Sync,
+    ) {
+        let key = |record: &R| self.hasher.hash_one(identity(record));
+        self.deal(records, key, |record, slot| {
+            let ((name, _), (mut function, origin)) = (identity(record), sum(record));
+            if function.clamp_counts() {
+                self.report(&Loss::Overflow, name, origin);
+            }
+            slot.add(name, &function, origin, || Name::new(name));
         });
     }
 
@@ -100,14 +116,13 @@ impl<'a> Table<'a> {
     fn deal<R: Sync>(
         &self,
         records: &[R],
-        origin: Origin,
         key: impl Fn(&R) -> u64 + Sync,
         add: impl Fn(&R, Slot<'_>) + Sync,
     ) {
         records.par_chunks(RECORDS_PER_PIECE).for_each(|records| {
             let keyed = records.iter().map(|record| (key(record), record));
             self.shards.visit(keyed, |shard, hash, record| {
-                add(record, Slot { table: self, shard, hash: hash as u32, origin });
+                add(record, Slot { table: self, shard, hash: hash as u32 });
             });
         });
     }
@@ -157,8 +172,14 @@ impl<'a> Table<'a> {
 
 impl Slot<'_> {
     #[inline]
-    fn add<N>(self, name: &[u8], function: &Function<N>, own_name: impl FnOnce() -> Name) {
-        let Self { table, shard: Shard { sums, index }, hash, origin } = self;
+    fn add<N>(
+        self,
+        name: &[u8],
+        function: &Function<N>,
+        origin: Origin,
+        own_name: impl FnOnce() -> Name,
+    ) {
+        let Self { table, shard: Shard { sums, index }, hash } = self;
         let same = |&(known, at): &(u32, u32)| {
             let sum = &sums[at as usize].0;
             known == hash

@@ -67,8 +67,14 @@ impl<'a> Traits<'a> {
         }
     }
 
-    pub fn add_profile<N>(&mut self, index: usize, input: &Input, profile: &mut InstrProfile<N>) {
-        self.add_kind(index, profile.flags, profile.lineage, profile.functions.is_empty());
+    pub fn add_profile<N>(
+        &mut self,
+        index: usize,
+        input: &Input,
+        profile: &mut InstrProfile<N>,
+        is_empty: bool,
+    ) {
+        self.add_kind(index, profile.flags, profile.lineage, is_empty);
         self.add_names(&mut profile.binary_ids, &profile.vtables);
         let mut traces = take(&mut profile.traces.kept);
         traces

@@ -50,7 +50,7 @@ pub struct Args {
     /// Write the indexed format, or for samples the plain binary format
     #[arg(long, overrides_with_all = ["extbinary", "gcc"])]
     binary: bool,
-    /// Write the indexed format, or for samples the extensible binary format [default]
+    /// Write the indexed format, or for samples the extensible binary format; this is the default
     #[arg(long, overrides_with = "gcc")]
     extbinary: bool,
     /// Refused: GCC's format can only be read

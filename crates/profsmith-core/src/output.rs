@@ -40,9 +40,9 @@ fn replace(
     };
     let permissions = match fs::metadata(path) {
         Ok(old) if old.is_file() => Some(old.permissions()),
-        Ok(_) => return fill(&File::create(path)?),
         Err(error) if error.kind() == io::ErrorKind::NotFound => None,
-        Err(error) => return Err(error),
+        // Windows has no metadata for `NUL`.
+        _ => return fill(&File::create(path)?),
     };
     let target = follow_links(path);
     let folder = target.parent().unwrap_or(Path::new(""));

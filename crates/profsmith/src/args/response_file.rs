@@ -1,12 +1,11 @@
 //! `@file`: arguments read from a file.
 
 use std::ffi::OsString;
-use std::fs;
 use std::path::Path;
 
 use anyhow::Result;
-use profsmith_core::input::split_arguments;
-use profsmith_core::{Error, input::Buffer, input::Input};
+use profsmith_core::Error;
+use profsmith_core::input::{Buffer, Input, argument_tail, split_arguments};
 
 /// How many argument files one command line may read. Real use needs a few; a cycle needs all.
 const MAX_FILES: usize = 1000;
@@ -22,8 +21,9 @@ pub fn expand(arguments: impl Iterator<Item = OsString>) -> Result<Vec<OsString>
             expanded.extend(pending.drain(..).rev());
             break;
         }
-        let path = argument.to_str().and_then(|text| text.strip_prefix('@')).map(Path::new);
-        let Some(path) = path.filter(|path| fs::metadata(path).is_ok()) else {
+        let path =
+            argument.as_encoded_bytes().starts_with(b"@").then(|| argument_tail(&argument, 1));
+        let Some(path) = path.as_deref().map(Path::new).filter(|path| path.exists()) else {
             expanded.push(argument);
             continue;
         };

@@ -38,7 +38,8 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     // A check finds the names of an indexed heap profile itself.
     let profiled = if source.kind() == Kind::MemProf { &args.binary[..] } else { &[] };
     let options = args.reading.options(profiled)?;
-    let mut check = with_threads(0, || against(&*parse(&source, &options)?, &args.binary))?;
+    let check = with_threads(0, || Ok(read(&source, &options, &args.binary)?.1))?;
+    let mut check = check.expect("--binary is required");
     check.truncate(args.listing.length());
     args.listing.write(&check, |out| print(out, &check))?;
     let stale = check.stale_percent;
@@ -48,11 +49,22 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     })))
 }
 
-pub(super) fn against(profile: &Profile<'_>, binaries: &[PathBuf]) -> Result<Check> {
+/// Reads a profile, prints its warnings, and checks it against the binaries if there are any.
+pub(super) fn read<'a>(
+    source: &'a Source,
+    options: &ReadOptions,
+    binaries: &[PathBuf],
+) -> Result<(ManuallyDrop<Profile<'a>>, Option<Check>)> {
     let files = binaries.iter().map(|path| BinaryFile::open(&Input::open(path)?));
     let files = files.collect::<Result<Vec<_>, _>>()?;
     let binaries = files.iter().map(BinaryFile::parse).collect::<Result<Vec<_>, _>>()?;
-    Ok(Check::new(profile, &binaries)?)
+    let (profile, check) = match &binaries[..] {
+        [] => (source.parse(options)?, None),
+        _ => Check::of_source(source, options, &binaries).map(|(it, check)| (it, Some(check)))?,
+    };
+    output::warn(&profile.notices);
+    // The program ends soon, and freeing a large profile takes half as long as reading it.
+    Ok((ManuallyDrop::new(profile), check))
 }
 
 fn print(out: &mut dyn Write, check: &Check) -> io::Result<()> {
@@ -196,8 +208,5 @@ pub(super) fn parse<'a>(
     source: &'a Source,
     options: &ReadOptions,
 ) -> Result<ManuallyDrop<Profile<'a>>> {
-    let profile = source.parse(options)?;
-    output::warn(&profile.notices);
-    // The program ends soon, and freeing a large profile takes half as long as reading it.
-    Ok(ManuallyDrop::new(profile))
+    Ok(read(source, options, &[])?.0)
 }

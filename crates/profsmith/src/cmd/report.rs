@@ -7,7 +7,7 @@ use clap::ValueEnum;
 use profsmith_core::analysis::{Diff, Report, Source};
 use profsmith_core::input::Input;
 
-use super::check::{Reading, against, parse};
+use super::check::{Reading, parse, read};
 use super::with_threads;
 use crate::output;
 
@@ -57,16 +57,16 @@ pub fn run(args: &Args) -> Result<()> {
 fn report(args: &Args) -> Result<()> {
     let options = args.reading.options(&args.binary)?;
     let source = Source::open(Input::open(&args.profile)?)?;
-    let profile = &*parse(&source, &options)?;
-    match args.format {
-        Format::Folded => return output::write(&args.output, |out| profile.write_folded(out)),
-        Format::Pprof => return output::write(&args.output, |out| profile.write_pprof(out)),
-        Format::Html | Format::Json => {}
+    if let Format::Folded | Format::Pprof = args.format {
+        let profile = parse(&source, &options)?;
+        return output::write(&args.output, |out| match args.format {
+            Format::Folded => profile.write_folded(out),
+            _ => profile.write_pprof(out),
+        });
     }
-    let mut report = Report { profile, check: None, diff: None };
-    if !args.binary.is_empty() {
-        report.check = Some(against(profile, &args.binary)?);
-    }
+    let (profile, check) = read(&source, &options, &args.binary)?;
+    let profile = &*profile;
+    let mut report = Report { profile, check, diff: None };
     if let Some(path) = &args.baseline {
         let baseline = Source::open(Input::open(path)?)?;
         report.diff = Some(Diff::new(&*parse(&baseline, &options)?, profile)?);

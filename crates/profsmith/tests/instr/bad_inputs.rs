@@ -5,7 +5,7 @@ use profsmith_core::instr::{self, IndexedWriter, MergeOptions, TextWriter, Write
 use profsmith_core::merge::Job;
 
 use crate::raw_builder::{Raw, Record, small_program};
-use crate::support::{PROFSMITH, Scratch};
+use crate::support::Scratch;
 use crate::{APPLY, fixture, fixture_bytes, parse, record};
 
 /// A scratch folder with a good raw profile, and the first 200 bytes of one.
@@ -184,7 +184,7 @@ fn a_failed_write_leaves_the_running_total_whole() {
     scratch.run(&["merge", "good", "-o", "total"]).is_quiet();
     let before = scratch.read("total");
     let script = "trap '' XFSZ; ulimit -f 0; exec \"$0\" merge good total -o total";
-    scratch.tool("sh", &["-c", script, PROFSMITH]).fails(&["total: "]);
+    scratch.tool("sh", &["-c", script, crate::support::PROFSMITH]).fails(&["total: "]);
     assert!(scratch.read("total") == before);
     assert_eq!(crate::support::files_in(scratch.path("")).len(), 3);
 }

@@ -1,6 +1,6 @@
 //! The command lines of real build tools, run under the name `llvm-profdata`.
 
-use crate::support::{PROFSMITH, Run, Scratch};
+use crate::support::{Run, Scratch};
 use crate::{APPLY, fixture_bytes, parse, record};
 
 fn two_runs() -> Scratch {
@@ -135,7 +135,7 @@ fn link_creates_the_folder_and_replaces_only_by_force() {
     for tool in ["llvm-profdata", "llvm-profgen", "merge-fdata"] {
         assert_eq!(
             scratch.path(&format!("new/bin/{tool}")).canonicalize().unwrap(),
-            std::fs::canonicalize(PROFSMITH).unwrap()
+            std::fs::canonicalize(crate::support::PROFSMITH).unwrap()
         );
     }
     scratch.write("bin/llvm-profgen", "real");
@@ -164,7 +164,7 @@ fn memory_and_open_files_do_not_grow_with_the_inputs() {
     let peak_kilobytes = |runs: usize| {
         scratch.write("list", "run\n".repeat(runs));
         let script = "ulimit -n 16; exec \"$0\" merge -j 2 -f list wide";
-        let mut command = scratch.command("sh", &["-c", script, PROFSMITH]);
+        let mut command = scratch.command("sh", &["-c", script, crate::support::PROFSMITH]);
         let mut child = command.stdout(std::process::Stdio::piped()).spawn().unwrap();
         let (mut pipe, mut output) = (child.stdout.take().unwrap(), vec![0]);
         pipe.read_exact(&mut output).unwrap();

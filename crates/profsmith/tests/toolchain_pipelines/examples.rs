@@ -7,6 +7,10 @@ use crate::shell::Shell;
 /// The commands that make a page's inputs.
 fn inputs(page: &str) -> &'static str {
     match page {
+        "README.md" => {
+            "mkdir -p path/to/profraw-folder
+            cp $TESTDATA/instr/22/ir/*.profraw path/to/profraw-folder"
+        }
         "docs/analysis.md" => {
             "mkdir build
             clang -O2 -fprofile-generate app.c -o build/app

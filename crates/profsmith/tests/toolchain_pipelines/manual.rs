@@ -17,7 +17,7 @@ pub struct Block {
 /// Every page, as a path below the project's root.
 pub fn pages() -> Vec<String> {
     let paths = files_in(project("docs")).into_iter().filter(|path| path.ends_with(".md"));
-    paths.map(|path| path[project("").len()..].to_owned()).collect()
+    paths.map(|path| path[project("").len()..].to_owned()).chain(["README.md".into()]).collect()
 }
 
 /// A page's `sh` and `console` blocks.

@@ -13,22 +13,21 @@ use crate::binary::Binary;
 use crate::bolt::{Fit, Matching, Outcome, Profile, Program, fdata, yaml};
 use crate::{Error, Result};
 
-pub(super) fn check(profile: &Profile, binaries: &[Binary<'_>]) -> Result<Verdicts> {
+pub(super) fn program<'a>(binaries: &[Binary<'a>]) -> Result<Program<'a>> {
     let [binary] = binaries else {
         return Err(Error::unsupported("a BOLT profile is of one binary"));
     };
-    let hashing = match profile {
-        Profile::Yaml(profile) => profile.header.hashing,
-        Profile::Fdata(_) => yaml::Hashing::default(),
-    };
     if binary.object().symbols().next().is_none() {
-        return Err(super::no_evidence(
-            binary,
-            "no symbols",
-            "-Wl,--emit-relocs, and do not strip it",
-        ));
+        let flags = "-Wl,--emit-relocs, and do not strip it";
+        return Err(super::no_evidence(binary, "no symbols", flags));
     }
-    let program = Program::new(binary, hashing)?;
+    Program::new(binary, yaml::Hashing::default())
+}
+
+pub(super) fn check(profile: &Profile, mut program: Program<'_>) -> Result<Verdicts> {
+    if let Profile::Yaml(profile) = profile {
+        program.set_hashing(profile.header.hashing);
+    }
     let mut verdicts = match profile {
         Profile::Yaml(profile) => check_yaml(profile, &program)?,
         Profile::Fdata(profile) => check_fdata(profile, &program),

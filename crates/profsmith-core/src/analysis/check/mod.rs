@@ -11,9 +11,11 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::profile::{Data, Profile};
+use super::profile::{Data, Profile, ReadOptions, Source};
 use super::{Label, Tally, percent, total};
 use crate::binary::Binary;
+use crate::bolt::Program;
+use crate::input::Kind;
 use crate::{Error, Result};
 
 /// How a profile fits. Each list starts with its heaviest function.
@@ -97,11 +99,36 @@ struct Verdicts {
 impl Check {
     /// Checks a profile against a program and its shared libraries.
     pub fn new(profile: &Profile<'_>, binaries: &[Binary<'_>]) -> Result<Self> {
+        Self::with(profile, binaries, None)
+    }
+
+    /// As [`Source::parse`] and then [`Self::new`], but reads the binaries meanwhile where it can.
+    pub fn of_source<'a>(
+        source: &'a Source,
+        options: &ReadOptions,
+        binaries: &[Binary<'_>],
+    ) -> Result<(Profile<'a>, Self)> {
+        let (profile, program) = rayon::join(
+            || source.parse(options),
+            || (source.kind() == Kind::Bolt).then(|| bolt::program(binaries)),
+        );
+        let profile = profile?;
+        Self::with(&profile, binaries, program).map(|check| (profile, check))
+    }
+
+    fn with(
+        profile: &Profile<'_>,
+        binaries: &[Binary<'_>],
+        program: Option<Result<Program<'_>>>,
+    ) -> Result<Self> {
         let verdicts = match &profile.data {
             Data::Counters(profile) => counters::check(profile, binaries),
             Data::Samples(profile) => samples::check(profile, binaries),
             Data::Heap(profile, contexts) => heap::check(profile, contexts, binaries),
-            Data::Bolt(profile) => bolt::check(profile, binaries),
+            Data::Bolt(profile) => {
+                let program = program.unwrap_or_else(|| bolt::program(binaries));
+                program.and_then(|program| bolt::check(profile, program))
+            }
         };
         let Verdicts { evidence, checked, unchecked, retargeted, mut losses, notes } =
             verdicts.map_err(|error| error.in_file(profile.path))?;

@@ -120,6 +120,12 @@ impl<'a> Program<'a> {
         overruns.map(|[first, second]| (first.1, second.1)).collect()
     }
 
+    /// Changes how functions will be hashed, and forgets the hashes so far.
+    pub fn set_hashing(&mut self, hashing: Hashing) {
+        self.hashing = hashing;
+        self.analyses.fill_with(Analysis::default);
+    }
+
     /// Whether the code can be analysed. If not, functions are known by their names alone.
     pub fn has_hashes(&self) -> bool {
         self.is_x86

@@ -70,6 +70,31 @@ impl<'a> Job<'a> {
         new_state: impl Fn() -> S + Sync,
         add: impl Fn(&mut S, usize, &[u8]) -> crate::Result<()> + Sync,
     ) -> Result<(Vec<S>, Vec<Notice>), MergeError> {
+        self.fold_unread(new_state, |state, index, buffer| {
+            self.read(index, kinds, buffer)?.map_or(Ok(()), |bytes| add(state, index, bytes))
+        })
+    }
+
+    /// The content of an input of one of these kinds, unless it is empty.
+    pub(crate) fn read<'b>(
+        &'b self,
+        index: usize,
+        kinds: &[Kind],
+        buffer: &'b mut Buffer,
+    ) -> crate::Result<Option<&'b [u8]>> {
+        let bytes = self.inputs[index].read(buffer)?;
+        match Kind::detect(bytes)? {
+            Some(kind) if !kinds.contains(&kind) => Err(self.wrong_kind(bytes, kind, kinds[0])),
+            kind => Ok(kind.map(|_| bytes)),
+        }
+    }
+
+    /// As [`Self::fold`], but leaves the reading to `add`, which gets its thread's buffer.
+    pub(crate) fn fold_unread<S: Send>(
+        &self,
+        new_state: impl Fn() -> S + Sync,
+        add: impl Fn(&mut S, usize, &mut Buffer) -> crate::Result<()> + Sync,
+    ) -> Result<(Vec<S>, Vec<Notice>), MergeError> {
         let next = AtomicUsize::new(0);
         let failures = Mutex::new(Vec::new());
         let work = |_| {
@@ -77,12 +102,7 @@ impl<'a> Job<'a> {
             loop {
                 let index = next.fetch_add(1, Ordering::Relaxed);
                 let Some(input) = self.inputs.get(index) else { return state };
-                let added = input.read(&mut buffer).and_then(|bytes| match Kind::detect(bytes)? {
-                    None => Ok(()),
-                    Some(kind) if kinds.contains(&kind) => add(&mut state, index, bytes),
-                    Some(kind) => Err(self.wrong_kind(bytes, kind, kinds[0])),
-                });
-                if let Err(error) = added {
+                if let Err(error) = add(&mut state, index, &mut buffer) {
                     lock(&failures).push((index, error.in_file(input.path())));
                 }
                 (self.progress)();

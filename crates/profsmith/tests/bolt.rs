@@ -78,6 +78,18 @@ fn a_bad_input_names_its_line_and_counts_for_nothing() {
 }
 
 #[test]
+fn long_files_and_long_lines_are_read_whole() {
+    let scratch = Scratch::new();
+    let long = format!("1 {} 0 1 g 0 0 7\n", "n".repeat(300_000));
+    let text = format!("{0}{long}{0}", "1 f 4 1 g 0 1 2\n".repeat(20_000));
+    scratch.write("in", &text);
+    let expected = format!("1 f 4 1 g 0 40000 80000\n{long}");
+    assert!(scratch.run(&["merge", "in"]).text() == expected);
+    scratch.write("in", text + "1 f 4 1 g 0 1 2");
+    scratch.run(&["merge", "in"]).fails(&["in: line 40002", "no line break"]);
+}
+
+#[test]
 fn yaml_is_joined_by_name_and_loses_no_count() {
     let function = |name, id, calls| {
         format!(

@@ -147,6 +147,15 @@ fn function_names_need_not_be_utf8() {
 }
 
 #[test]
+fn a_control_character_in_the_first_name_does_not_hide_the_format() {
+    let scratch = Scratch::new();
+    for profile in ["a\x02b:5:1\n 1: 5\n", "1 a\x02b 0 1 g 4 0 5\n"] {
+        scratch.write("in", profile);
+        assert!(scratch.run(&["report", "--format=json", "in"]).text().contains(r"a\u0002b"));
+    }
+}
+
+#[test]
 fn there_may_be_more_inputs_than_open_files() {
     let scratch = Scratch::new();
     let binary = |option: &str, fixture| [option.to_owned(), testdata(fixture)];

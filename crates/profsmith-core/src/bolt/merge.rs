@@ -34,16 +34,16 @@ impl MergeOptions {
 /// Adds up profiles that are all fdata or all YAML.
 pub fn merge(job: Job<'_>, options: &MergeOptions) -> Result<Merged<Profile>, MergeError> {
     let graphs = Mutex::new(yaml::Sum::default());
-    let (tables, mut notices) =
-        job.fold(&[Kind::Bolt], fdata::Table::default, |table, at, text| {
-            let input = &job.inputs[at];
-            if !is_yaml(text) {
-                return table.add(text, at, input.weight());
-            }
-            let read = yaml::read(text, input.path())?;
-            lock(&graphs).add(read, at, input.weight(), options);
-            Ok(())
-        })?;
+    let (tables, mut notices) = job.fold_unread(fdata::Table::default, |table, at, buffer| {
+        let input = &job.inputs[at];
+        if input.telling_head().is_ok_and(|head| is_fdata(&head)) {
+            return table.add(|parse| input.read_pieces(buffer, parse), at, input.weight());
+        }
+        let Some(text) = job.read(at, &[Kind::Bolt], buffer)? else { return Ok(()) };
+        let read = yaml::read(text, input.path())?;
+        lock(&graphs).add(read, at, input.weight(), options);
+        Ok(())
+    })?;
     let graphs = std::mem::take(&mut *lock(&graphs));
     let first_fdata = tables.iter().filter_map(fdata::Table::first_input).min();
     let profile = match (first_fdata, graphs.first_input()) {
@@ -58,6 +58,10 @@ pub fn merge(job: Job<'_>, options: &MergeOptions) -> Result<Merged<Profile>, Me
         _ => Profile::Fdata(fdata::Table::finish(tables, job.inputs, options, &mut notices)?),
     };
     Ok(Merged { profile, notices })
+}
+
+fn is_fdata(head: &[u8]) -> bool {
+    Kind::detect(head).is_ok_and(|kind| kind == Some(Kind::Bolt)) && !is_yaml(head)
 }
 
 /// Checks that all the `headers` that have a `property` agree on it. Each comes with its input.

@@ -51,7 +51,7 @@ impl Kind {
         let mut lines = Lines::new(head)?;
         match lines.find(|line| tells_kind(line)) {
             None => Ok(None),
-            Some(line) if is_binary(line) => {
+            Some(line) if is_binary(line) && by_first_line(line) == Self::Instr => {
                 let cause = "unrecognized format: neither text nor a profile's magic number";
                 Err(Error::malformed(cause).at_offset(0))
             }

@@ -4,6 +4,7 @@ mod arguments;
 mod collect;
 mod compressed;
 mod kind;
+mod pieces;
 
 use std::fmt;
 use std::fs::{self, File};
@@ -127,7 +128,7 @@ impl Input {
     }
 
     /// Enough of the content to tell its kind.
-    fn telling_head(&self) -> Result<Vec<u8>> {
+    pub(crate) fn telling_head(&self) -> Result<Vec<u8>> {
         let mut length = 4096;
         loop {
             let head = self.head(length)?;

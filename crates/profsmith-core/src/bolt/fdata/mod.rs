@@ -71,7 +71,7 @@ impl Location {
 
 pub(super) fn read(text: &[u8]) -> Result<Profile> {
     let mut table = Table::default();
-    table.add(text, 0, 1)?;
+    table.add(|parse| parse(text), 0, 1)?;
     Ok(table.into_profile())
 }
 

@@ -26,38 +26,49 @@ const DIGITS: [u8; 256] = {
     table
 };
 
-/// Checks a file, handing each record to `visit`.
-pub fn parse(text: &[u8], names: &mut Names, visit: impl FnMut(Record)) -> Result<Header> {
-    let text = without_bom(text)?;
-    let mut parser = Parser { rest: text, names, header: Header::default(), last: (b"", 0) };
-    match parser.lines(visit) {
-        Ok(()) => Ok(parser.header),
-        Err(error) => {
-            let read = &text[..text.len() - parser.rest.len()];
-            Err(error.at_line(read.find_iter("\n").count() + 1))
-        }
+/// What the pieces of a file so far have said.
+#[derive(Default)]
+pub struct Progress {
+    pub header: Header,
+    has_records: bool,
+    lines: usize,
+}
+
+impl Progress {
+    /// Checks the next lines of the file, handing each record to `visit`.
+    pub fn parse(
+        &mut self,
+        piece: &[u8],
+        names: &mut Names,
+        visit: impl FnMut(Record),
+    ) -> Result<()> {
+        let rest = if self.lines == 0 { without_bom(piece)? } else { piece };
+        let mut parser = Parser { rest, names, file: std::mem::take(self), last: (b"", 0) };
+        let parsed = parser.lines(visit);
+        *self = parser.file;
+        parsed.map_err(|error| error.at_line(self.lines + 1))
     }
 }
 
 struct Parser<'a> {
     rest: &'a [u8],
     names: &'a mut Names,
-    header: Header,
+    file: Progress,
     /// The name, and the space after it, that the last record started with; and its index.
     last: (&'a [u8], u32),
 }
 
 impl<'a> Parser<'a> {
     fn lines(&mut self, mut visit: impl FnMut(Record)) -> Result<()> {
-        let mut in_header = true;
         while let Some(first) = self.rest.first() {
             if first.is_ascii_digit() {
-                in_header = false;
+                self.file.has_records = true;
                 visit(self.record()?);
-            } else if in_header {
+            } else if !self.file.has_records {
                 self.header_line()?;
             }
             self.end_line()?;
+            self.file.lines += 1;
         }
         Ok(())
     }
@@ -71,11 +82,11 @@ impl<'a> Parser<'a> {
         let mut words = line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
         match words.next() {
             None => {}
-            Some(b"boltedcollection") if words.next().is_none() => self.header.bolted = true,
-            Some(b"no_lbr") if self.header.sample_events.is_none() => {
+            Some(b"boltedcollection") if words.next().is_none() => self.file.header.bolted = true,
+            Some(b"no_lbr") if self.file.header.sample_events.is_none() => {
                 let mut events: Vec<_> = words.collect();
                 events.sort_unstable();
-                self.header.sample_events = Some(join(" ", events));
+                self.file.header.sample_events = Some(join(" ", events));
             }
             Some(_) => return Err(expected("a record, `no_lbr` or `boltedcollection`", line)),
         }
@@ -108,7 +119,7 @@ impl<'a> Parser<'a> {
     fn record(&mut self) -> Result<Record> {
         let from = self.location(true)?;
         let (mut to, mut mispredicted) = (from, 0);
-        if from.is_memory() || self.header.sample_events.is_none() {
+        if from.is_memory() || self.file.header.sample_events.is_none() {
             to = self.location(false)?;
             if from.is_memory() != to.is_memory() {
                 return Err(Error::malformed("only one of the two locations is of a memory kind"));

@@ -6,7 +6,7 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use rayon::prelude::*;
 
-use super::parse::{Names, parse};
+use super::parse::{Names, Progress};
 use super::{Header, Location, Profile, Record, unescape};
 use crate::bolt::MergeOptions;
 use crate::bolt::merge::{describe_events, require_same, saturate};
@@ -43,14 +43,20 @@ impl Record {
 }
 
 impl Table {
-    pub fn add(&mut self, text: &[u8], input: usize, weight: u64) -> Result<()> {
+    /// Adds an input, whose text `feed` hands to its argument in pieces of whole lines.
+    pub fn add(
+        &mut self,
+        feed: impl FnOnce(&mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()>,
+        input: usize,
+        weight: u64,
+    ) -> Result<()> {
         let Self { names, records, index, hasher, pending, .. } = self;
         let hash = |Record { from, to, .. }: &Record| {
             hasher.hash_one((from.name, to.name, from.offset, to.offset))
         };
         let (known, mut at) = (records.len(), 0);
         pending.clear();
-        let parsed = parse(text, names, |record| {
+        let mut visit = |record: Record| {
             // Runs of one program list their records in much the same order.
             at += 1;
             if !records.get(at as usize).is_some_and(|next| next.has_locations_of(&record)) {
@@ -65,8 +71,9 @@ impl Table {
                 }
             }
             pending.push((at, record.count, record.mispredicted));
-        });
-        let header = parsed.inspect_err(|_| {
+        };
+        let mut progress = Progress::default();
+        feed(&mut |piece| progress.parse(piece, names, &mut visit)).inspect_err(|_| {
             records.truncate(known);
             index.retain(|at| (*at as usize) < known);
         })?;
@@ -74,7 +81,7 @@ impl Table {
             records[at as usize]
                 .add(count.saturating_mul(weight), mispredicted.saturating_mul(weight));
         }
-        self.headers.push((input, header));
+        self.headers.push((input, progress.header));
         Ok(())
     }
 

@@ -34,7 +34,8 @@ def main() -> int:
     if not chosen:
         parser.error("no such case; there are: " + ", ".join(all_cases()))
     if args.profsmith is None:
-        subprocess.run(["cargo", "build", "--release", "--locked"], cwd=ROOT, check=True)
+        targets = ["--bin", "profsmith", "--example", "merge"]
+        subprocess.run(["cargo", "build", "--release", "--locked", *targets], cwd=ROOT, check=True)
     program = (args.profsmith or ROOT / "target" / "release" / "profsmith").resolve()
     print(HEADER)
     met = True

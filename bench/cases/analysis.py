@@ -73,22 +73,22 @@ def beside_loading(command: str, find: Callable[[Bench], Inputs]) -> Callable[[B
     return case
 
 
-def beside_llvm_bolt(build: str) -> Callable[[Bench], Case]:
-    def case(bench: Bench) -> Case:
-        binary, profile = bolt(bench) / build, bolt(bench) / "all.yaml"
-        llvm_bolt: Command = [BOLT / "llvm-bolt", binary, "-data", profile, "-o", os.devnull]
+def beside_llvm_bolt(bench: Bench, binary: Path, profile: Path) -> Case:
+    llvm_bolt: Command = [BOLT / "llvm-bolt", binary, "-data", profile, "-o", os.devnull]
 
-        def agree() -> bool:
-            attached = bench.scratch / "attached.yaml"
-            output_of([*llvm_bolt, "-w", attached])
-            share = totals(bench, attached)["branches"] / totals(bench, profile)["branches"]
-            found = json.loads((bench.scratch / "ours.out").read_text())
-            return abs(float(found["applied_percent"]) - 100 * share) < 1
+    def agree() -> bool:
+        attached = bench.scratch / "attached.yaml"
+        output_of([*llvm_bolt, "-w", attached])
+        share = totals(bench, attached)["branches"] / totals(bench, profile)["branches"]
+        found = json.loads((bench.scratch / "ours.out").read_text())
+        return abs(float(found["applied_percent"]) - 100 * share) < 1
 
-        ours: Command = [bench.profsmith, "check", "--json", "--binary", binary, profile]
-        return Case(ours, llvm_bolt, agree, [binary, profile], min_speedup=15)
+    ours: Command = [bench.profsmith, "check", "--json", "--binary", binary, profile]
+    return Case(ours, llvm_bolt, agree, [binary, profile], min_speedup=15)
 
-    return case
+
+def ripgrep(build: str) -> Callable[[Bench], Case]:
+    return lambda bench: beside_llvm_bolt(bench, bolt(bench) / build, bolt(bench) / "all.yaml")
 
 
 KINDS = {
@@ -102,8 +102,9 @@ KINDS = {
 }
 
 CASES: Cases = {
-    "check-llvm-bolt-release": beside_llvm_bolt("rg-new"),
-    "check-llvm-bolt-inlining": beside_llvm_bolt("rg-flag"),
+    "check-llvm-bolt-same": ripgrep("rg-old"),
+    "check-llvm-bolt-release": ripgrep("rg-new"),
+    "check-llvm-bolt-inlining": ripgrep("rg-flag"),
 } | {
     f"{command}-{kind}": beside_loading(command, find)
     for command in ("check", "diff", "report")

@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from harness import Bench, Case, Cases, output_of
@@ -20,51 +21,55 @@ def totals(bench: Bench, profile: Path) -> dict[str, int]:
     return {name: int(count) for name, count in shown["totals"].items()}
 
 
+def merge_files(bench: Bench, inputs: list[Path]) -> Case:
+    ours, theirs = bench.scratch / "ours", bench.scratch / "theirs"
+
+    def agree() -> bool:
+        if inputs[0].suffix == ".fdata":
+            lines = [sorted(path.read_bytes().splitlines()) for path in (ours, theirs)]
+            return lines[0] == lines[1]
+        # merge-fdata loses calls, so those are not compared.
+        first, second = totals(bench, ours), totals(bench, theirs)
+        return all(first[name] == second[name] for name in ("executions", "branches"))
+
+    return Case(
+        [bench.profsmith, "merge", *inputs, "-o", ours],
+        [BOLT / "merge-fdata", *inputs, "-o", theirs],
+        agree,
+        inputs,
+    )
+
+
 def merge(kind: str, min_speedup: float) -> Callable[[Bench], Case]:
     def case(bench: Bench) -> Case:
-        inputs = sorted((workload(bench) / kind).iterdir())
-        ours, theirs = bench.scratch / "ours.out", bench.scratch / "theirs.out"
-
-        def agree() -> bool:
-            if kind == "fdata":
-                lines = [sorted(path.read_bytes().splitlines()) for path in (ours, theirs)]
-                return lines[0] == lines[1]
-            # merge-fdata loses calls, so those are not compared.
-            first, second = totals(bench, ours), totals(bench, theirs)
-            return all(first[name] == second[name] for name in ("executions", "branches"))
-
-        return Case(
-            [bench.profsmith, "merge", *inputs],
-            [BOLT / "merge-fdata", *inputs],
-            agree,
-            inputs,
-            min_speedup=min_speedup,
-            max_memory_share=1,
-        )
+        plain = merge_files(bench, sorted((workload(bench) / kind).iterdir()))
+        return replace(plain, min_speedup=min_speedup, max_memory_share=1)
 
     return case
 
 
+def retarget_file(bench: Bench, binary: Path, profile: Path) -> Case:
+    ours, attached = bench.scratch / "ours.yaml", bench.scratch / "attached.yaml"
+    llvm_bolt: list[str | Path] = [BOLT / "llvm-bolt", binary, "-o", os.devnull]
+
+    def agree() -> bool:
+        output_of([*llvm_bolt, "-data", ours, "-w", attached])
+        share = totals(bench, attached)["branches"] / totals(bench, profile)["branches"]
+        return 0.95 <= share <= 1.05
+
+    repair = ["--match-profile-with-function-hash", "--infer-stale-profile"]
+    return Case(
+        [bench.profsmith, "retarget", "--binary", binary, profile, "-o", ours],
+        [*llvm_bolt, "-data", profile, *repair, "-w", bench.scratch / "theirs.yaml"],
+        agree,
+        [binary, profile],
+    )
+
+
 def retarget(build: str) -> Callable[[Bench], Case]:
     def case(bench: Bench) -> Case:
-        binary, profile = workload(bench) / build, workload(bench) / "all.yaml"
-        ours, attached = bench.scratch / "ours.yaml", bench.scratch / "attached.yaml"
-        llvm_bolt: list[str | Path] = [BOLT / "llvm-bolt", binary, "-o", os.devnull]
-
-        def agree() -> bool:
-            output_of([*llvm_bolt, "-data", ours, "-w", attached])
-            share = totals(bench, attached)["branches"] / totals(bench, profile)["branches"]
-            return 0.95 <= share <= 1.05
-
-        repair = ["--match-profile-with-function-hash", "--infer-stale-profile"]
-        return Case(
-            [bench.profsmith, "retarget", "--binary", binary, profile, "-o", ours],
-            [*llvm_bolt, "-data", profile, *repair, "-w", bench.scratch / "theirs.yaml"],
-            agree,
-            [binary, profile],
-            min_speedup=10,
-            max_memory_share=1 / 3,
-        )
+        plain = retarget_file(bench, workload(bench) / build, workload(bench) / "all.yaml")
+        return replace(plain, min_speedup=10, max_memory_share=1 / 3)
 
     return case
 

@@ -3,6 +3,7 @@
 import re
 import subprocess
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from harness import Bench, Case, Cases, output_of, same_files
@@ -19,6 +20,8 @@ def shape(bench: Bench, name: str) -> list[Path]:
 def counts_of(profile: Path) -> bytes:
     """The profile as LLVM reads it. Its order of equal counts at a site depends on its threads."""
     text = output_of([LLVM, "merge", "--text", profile])
+    # Its sample of temporal traces is random.
+    text = re.sub(rb"^:temporal_prof_traces\n.*?\n\n", b"", text, flags=re.MULTILINE | re.DOTALL)
     return SITE.sub(lambda site: b"".join(sorted(site[0].splitlines(keepends=True))), text)
 
 
@@ -36,7 +39,7 @@ def merge(bench: Bench, inputs: Sequence[Path], *options: str) -> Case:
 def raw_merge(name: str, speedup: float, memory_share: float) -> Callable[[Bench], Case]:
     def build(bench: Bench) -> Case:
         case = merge(bench, shape(bench, name), "-sparse")
-        return Case(case.ours, case.theirs, case.agree, case.inputs, speedup, memory_share)
+        return replace(case, min_speedup=speedup, max_memory_share=memory_share)
 
     return build
 
@@ -44,7 +47,7 @@ def raw_merge(name: str, speedup: float, memory_share: float) -> Callable[[Bench
 def converted(bench: Bench, inputs: Sequence[Path], *options: str) -> list[Path]:
     """Each input as LLVM writes it with these options."""
     outputs = [bench.scratch / f"{path.stem}.converted" for path in inputs]
-    for source, output in zip(inputs, outputs, strict=True):
+    for output, source in dict(zip(outputs, inputs, strict=True)).items():
         subprocess.run([LLVM, "merge", *options, source, "-o", output], check=True)
     return outputs
 

@@ -3,6 +3,7 @@
 import json
 import subprocess
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from harness import Bench, Case, Cases, output_of, same_files
@@ -29,20 +30,22 @@ def agrees(bench: Bench) -> bool:
     return no_larger and contexts_of(bench, ours) == contexts_of(bench, theirs)
 
 
+def merge_raw(bench: Bench, binary: Path, inputs: list[Path]) -> Case:
+    arguments: list[str | Path] = ["--profiled-binary", binary, *inputs]
+    return Case(
+        ours=[bench.profsmith, "merge", *arguments, "-o", bench.scratch / "ours"],
+        # With fewer threads than inputs, LLVM drops inputs.
+        theirs=[LLVM, "merge", f"-j={len(inputs)}", *arguments, "-o", bench.scratch / "theirs"],
+        agree=lambda: agrees(bench),
+        inputs=inputs,
+    )
+
+
 def merge(count: int, speedup: float, memory_share: float | None) -> Callable[[Bench], Case]:
     def build(bench: Bench) -> Case:
-        folder = workload(bench)
-        inputs = sorted((folder / "raw").iterdir())[:count]
-        arguments: list[str | Path] = ["--profiled-binary", folder / "sqlite-memprof", *inputs]
-        return Case(
-            ours=[bench.profsmith, "merge", *arguments, "-o", bench.scratch / "ours"],
-            # With fewer threads than inputs, LLVM drops inputs.
-            theirs=[LLVM, "merge", "-j", str(count), *arguments, "-o", bench.scratch / "theirs"],
-            agree=lambda: agrees(bench),
-            inputs=inputs,
-            min_speedup=speedup,
-            max_memory_share=memory_share,
-        )
+        inputs = sorted((workload(bench) / "raw").iterdir())[:count]
+        case = merge_raw(bench, workload(bench) / "sqlite-memprof", inputs)
+        return replace(case, min_speedup=speedup, max_memory_share=memory_share)
 
     return build
 
@@ -85,19 +88,20 @@ def from_yaml(bench: Bench) -> Case:
     )
 
 
+def show_file(bench: Bench, profile: Path, *options: str | Path) -> Case:
+    return Case(
+        ours=[bench.profsmith, "show", "--memory", profile, *options],
+        theirs=[LLVM, "show", "--memory", profile, *options],
+        agree=lambda: same_files(bench.scratch / "ours.out", bench.scratch / "theirs.out"),
+        inputs=[profile],
+    )
+
+
 def show(name: str) -> Callable[[Bench], Case]:
     def build(bench: Bench) -> Case:
         folder = workload(bench)
-        arguments: list[str | Path] = ["show", "--memory", folder / name]
-        if name.endswith("raw"):
-            arguments += ["--profiled-binary", folder / "sqlite-memprof"]
-        return Case(
-            ours=[bench.profsmith, *arguments],
-            theirs=[LLVM, *arguments],
-            agree=lambda: same_files(bench.scratch / "ours.out", bench.scratch / "theirs.out"),
-            inputs=[folder / name],
-            min_speedup=5,
-        )
+        binary = [f"--profiled-binary={folder}/sqlite-memprof"] * name.endswith("raw")
+        return replace(show_file(bench, folder / name, *binary), min_speedup=5)
 
     return build
 

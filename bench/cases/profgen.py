@@ -35,8 +35,11 @@ def probes(bench: Bench) -> Case:
     )
 
 
-def profgen(bench: Bench, name: str, option: str, trace: Path, min_speedup: float) -> Case:
-    binary = sample_workload(bench) / f"sqlite-{name.split('.')[0]}"
+def sqlite(bench: Bench, name: str) -> Path:
+    return sample_workload(bench) / f"sqlite-{name.split('.')[0]}"
+
+
+def profgen(bench: Bench, binary: Path, option: str, trace: Path, min_speedup: float) -> Case:
     arguments: list[str | Path] = ["--binary", binary, option, trace, "--output"]
     ours, theirs = bench.scratch / "ours.prof", bench.scratch / "theirs.prof"
 
@@ -55,7 +58,7 @@ def profgen(bench: Bench, name: str, option: str, trace: Path, min_speedup: floa
 
 def script(name: str, bench: Bench) -> Case:
     trace = sample_workload(bench) / f"{name}.txt"
-    return profgen(bench, name, "--perfscript", trace, TARGETS[name])
+    return profgen(bench, sqlite(bench, name), "--perfscript", trace, TARGETS[name])
 
 
 def perf_data(bench: Bench) -> Case:
@@ -63,13 +66,13 @@ def perf_data(bench: Bench) -> Case:
     recording = bench.scratch / "perf.data"
     trace = sample_workload(bench) / "line.lbr.txt"
     subprocess.run([WORKLOAD_SCRIPTS / "perf_data.py", trace, recording], check=True)
-    return profgen(bench, "line.lbr", "--perfdata", recording, 10)
+    return profgen(bench, sqlite(bench, "line"), "--perfdata", recording, 10)
 
 
 def short_trace(bench: Bench) -> Case:
     trace = bench.scratch / "short.txt"
     trace.write_bytes(output_of(["head", "-n", "1000", sample_workload(bench) / "probe.lbr.txt"]))
-    return profgen(bench, "probe.lbr", "--perfscript", trace, 3)
+    return profgen(bench, sqlite(bench, "probe"), "--perfscript", trace, 3)
 
 
 CASES: Cases = {

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -59,7 +60,7 @@ def merge(bench: Bench, inputs: list[Path], *options: str) -> Case:
 
 def slices(kind: str, suffix: str, bench: Bench) -> Case:
     case = merge(bench, sorted((workload(bench) / "slices" / kind).glob(f"*.{suffix}")))
-    return Case(case.ours, case.theirs, case.agree, case.inputs, 12, 0.1)
+    return replace(case, min_speedup=12, max_memory_share=0.1)
 
 
 def printing(bench: Bench, inputs: list[Path], command: str, *options: str) -> Case:

@@ -7,7 +7,7 @@ set -euo pipefail
 out=$(realpath -m "${1:?usage: temporal.sh OUTDIR}")
 here=$(dirname "$(realpath "$0")")
 mkdir -p "$out/runs"
-"$here/sqlite-source.sh" "$out/src"
+"$here/crate-source.sh" libsqlite3-sys 0.30.1 sqlite3 "$out/src"
 clang-22 -O0 -w -fprofile-generate -mllvm -pgo-temporal-instrumentation \
     -DSQLITE_ENABLE_FTS5 -DSQLITE_ENABLE_RTREE -I"$out/src" \
     "$out/src/sqlite3.c" "$here/sqlite-driver.c" -lm -o "$out/sqlite"

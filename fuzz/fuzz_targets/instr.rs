@@ -12,11 +12,14 @@ use profsmith_core::merge::Job;
 fuzz_target!(|bytes: &[u8]| {
     let read = ReadOptions { allow_missing_values: true, ..ReadOptions::default() };
     let _ = InstrProfile::parse(bytes, &read);
-    // The second copy meets the layout that the first one left.
+    // Later copies meet the layout and the sums that the first one left.
     let input = Input::memory("input", bytes.to_vec());
     let options =
         MergeOptions { read: read.clone(), keep_vtable_names: true, ..MergeOptions::default() };
-    let Ok(merged) = instr::merge(Job::new(&[input.clone(), input]), &options) else { return };
+    let Ok(merged) = instr::merge(Job::new(&[input.clone(), input.clone(), input]), &options)
+    else {
+        return;
+    };
     let (mut indexed, mut text) = (Vec::new(), Vec::new());
     if let Ok(writer) = IndexedWriter::new(merged.profile.clone(), &WriteOptions::default()) {
         writer.write(&mut indexed).unwrap();

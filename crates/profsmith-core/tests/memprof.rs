@@ -26,7 +26,8 @@ fn read(bytes: &[u8], binaries: &[ProfiledBinary]) -> Result<HeapProfile> {
 
 fn merge(inputs: &[Input], version: u32) -> Vec<u8> {
     let merged = instr::merge(Job::new(inputs), &Default::default()).unwrap();
-    let heap = WriteOptions { version: Some(version), full_schema: true, ..Default::default() };
+    let heap =
+        WriteOptions { version: Some(version), full_schema: Some(true), ..Default::default() };
     let options = instr::WriteOptions { heap, ..Default::default() };
     let mut file = Vec::new();
     IndexedWriter::new(merged.profile, &options).unwrap().write(&mut file).unwrap();

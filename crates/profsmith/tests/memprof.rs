@@ -192,6 +192,19 @@ fn version_4_keeps_summary_callees_and_data_accesses() {
 }
 
 #[test]
+fn a_full_schema_stays_unless_told_otherwise() {
+    let folder = Folder::new();
+    let raw = "22.raw --profiled-binary=22.elf";
+    let [short, twice] =
+        [raw.into(), format!("22.raw {raw} --memprof-full-schema")].map(|it| folder.merge(&it));
+    let full = folder.merge(&format!("{raw} --memprof-full-schema"));
+    folder.0.write("full", &full);
+    assert!(folder.merge("full") == full && full.len() > short.len());
+    assert!(folder.merge(&format!("full {raw}")) == twice);
+    assert!(folder.merge("full --memprof-full-schema=false") == short);
+}
+
+#[test]
 fn what_show_and_text_print_reads_back() {
     let folder = Folder::new();
     let expected = folder.merge("full.yaml");

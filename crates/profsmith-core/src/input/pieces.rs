@@ -7,7 +7,7 @@ use super::compressed::is_compressed;
 use super::{Buffer, Input};
 use crate::Result;
 
-const PIECE_SIZE: u64 = 128 << 10;
+const PIECE_SIZE: usize = 128 << 10;
 
 impl Input {
     /// Hands `visit` the content in pieces, all but the last of which end with a line feed.
@@ -19,24 +19,23 @@ impl Input {
         if self.memory.is_some() {
             return visit(self.read(buffer)?);
         }
-        let (file, text) = (File::open(&self.path)?, &mut buffer.stored);
-        let read_more = |text: &mut Vec<u8>| {
-            text.reserve(PIECE_SIZE as usize);
-            (&file).take(PIECE_SIZE).read_to_end(text)
-        };
-        text.clear();
-        let mut fresh = read_more(text)?;
-        if is_compressed(text) {
-            return visit(self.read(buffer)?);
-        }
-        while fresh > 0 {
-            let known = text.len() - fresh;
-            if let Some(last) = memchr::memrchr(b'\n', &text[known..]) {
-                visit(&text[..=known + last])?;
-                text.drain(..=known + last);
+        let (mut file, text) = (File::open(&self.path)?, &mut buffer.stored);
+        let (mut kept, mut is_first) = (0, true);
+        loop {
+            text.resize(text.len().max(kept + PIECE_SIZE), 0);
+            let end = kept + file.read(&mut text[kept..kept + PIECE_SIZE])?;
+            if std::mem::take(&mut is_first) && is_compressed(&text[..end]) {
+                return visit(self.read(buffer)?);
             }
-            fresh = read_more(text)?;
+            if end == kept {
+                return visit(&text[..end]);
+            }
+            let whole = memchr::memrchr(b'\n', &text[kept..end]).map_or(0, |at| kept + at + 1);
+            if whole > 0 {
+                visit(&text[..whole])?;
+                text.copy_within(whole..end, 0);
+            }
+            kept = end - whole;
         }
-        visit(text)
     }
 }

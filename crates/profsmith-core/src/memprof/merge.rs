@@ -13,7 +13,7 @@ use super::{
     Allocation, CallSite, Fields, Frame, HeapProfile, ProfiledBinary, Record, StackId, Stacks,
     Stats, indexed,
 };
-use crate::input::Input;
+use crate::input::{Input, Kind};
 use crate::names::Selection;
 use crate::wire::{Reader, Sharded, lock};
 use crate::{Notice, NoticeKind, Result};
@@ -52,8 +52,15 @@ struct RecordSum {
 }
 
 impl<'a> Merger<'a> {
-    pub fn new(options: &'a MergeOptions) -> Result<Self> {
-        let wanted = if options.skip_unused_fields { Wanted::ForCompiler } else { Wanted::All };
+    pub fn new(options: &'a MergeOptions, inputs: &[Input]) -> Result<Self> {
+        // An indexed input may have every field, and then the raw ones beside it must too.
+        let is_indexed = |input: &Input| input.kind().is_ok_and(|kind| kind == Some(Kind::Instr));
+        let is_mixed = || !options.binaries.is_empty() && inputs.iter().any(is_indexed);
+        let wanted = if options.skip_unused_fields && !is_mixed() {
+            Wanted::ForCompiler
+        } else {
+            Wanted::All
+        };
         Ok(Self { symbolizer: Symbolizer::new(&options.binaries)?, wanted, sum: Sum::default() })
     }
 
@@ -134,6 +141,7 @@ impl Sum {
         }
         rest.release = rest.release.max(profile.release);
         rest.from_newest_version |= profile.from_newest_version;
+        rest.from_full_schema |= profile.from_full_schema;
         rest.names.extend(profile.names);
         if !profile.data.is_empty() && rest.data.add(profile.data, weight) {
             lock(&self.notices).insert(Notice::overflow(u64::MAX).in_function("static data"));

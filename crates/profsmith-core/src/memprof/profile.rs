@@ -27,6 +27,8 @@ pub struct HeapProfile {
     pub(super) release: Option<u8>,
     /// Whether an input was an indexed file of version 4, which the output then stays.
     pub(super) from_newest_version: bool,
+    /// Whether an input was written with more fields than it needed, which the output then keeps.
+    pub(super) from_full_schema: bool,
     /// The one in an indexed file of version 4.
     pub(super) stored_summary: Option<Summary>,
 }

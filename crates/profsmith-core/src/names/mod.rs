@@ -3,6 +3,7 @@
 mod selection;
 
 use std::cmp::Ordering;
+use std::fmt::Write;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 use std::{fmt, ops};
@@ -40,9 +41,11 @@ pub fn hex(build_id: &[u8]) -> String {
 /// ```
 pub fn demangle(name: &[u8]) -> Option<String> {
     let name = str::from_utf8(name).ok()?;
-    let (file, symbol) = name.split_at(name.rfind([';', ':']).map_or(0, |at| at + 1));
+    let file_end = memchr::memrchr2(b';', b':', name.as_bytes());
+    let (file, symbol) = name.split_at(file_end.map_or(0, |at| at + 1));
     if let Ok(rust) = rustc_demangle::try_demangle(symbol) {
-        return Some(format!("{file}{rust:#}"));
+        let mut readable = String::with_capacity(2 * name.len());
+        return write!(readable, "{file}{rust:#}").ok().map(|()| readable);
     }
     // Without the prefix test, a C function named `i` would become the type `int`.
     if !symbol.trim_start_matches('_').starts_with('Z') {

@@ -176,6 +176,15 @@ fn traces_are_sampled_and_cut_the_same_in_any_order() {
 }
 
 #[test]
+fn a_long_trace_stays_whole() {
+    let scratch = Scratch::new();
+    let trace = vec!["main"; 10_001].join(",");
+    scratch.write("in", format!(":ir\n:temporal_prof_traces\n1\n1\n1\n{trace}\nmain\n1\n1\n1\n"));
+    let merged = parse(&scratch.run(&["merge", "in"]).is_quiet().stdout);
+    assert_eq!(merged.traces.kept[0].functions.len(), 10_001);
+}
+
+#[test]
 fn renaming_joins_records_and_follows_call_targets() {
     let scratch = Scratch::new();
     scratch.write(

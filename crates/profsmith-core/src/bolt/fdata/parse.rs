@@ -11,6 +11,9 @@ use crate::{Error, Result};
 /// Names as they are written, with their escapes.
 pub type Names = IndexSet<Box<[u8]>, RandomState>;
 
+/// The names that a record is likely to have.
+pub type Guess = [u32; 2];
+
 /// Fewer digits than this fit 64 bits in either radix.
 const SHORT_NUMBER: usize = 16;
 
@@ -35,15 +38,15 @@ pub struct Progress {
 }
 
 impl Progress {
-    /// Checks the next lines of the file, handing each record to `visit`.
+    /// Checks the next lines of the file, handing each record to `visit`, which guesses the next.
     pub fn parse(
         &mut self,
         piece: &[u8],
         names: &mut Names,
-        visit: impl FnMut(Record),
+        visit: impl FnMut(Record) -> Guess,
     ) -> Result<()> {
         let rest = if self.lines == 0 { without_bom(piece)? } else { piece };
-        let mut parser = Parser { rest, names, file: std::mem::take(self), last: (b"", 0) };
+        let mut parser = Parser { rest, names, file: std::mem::take(self), last: 0 };
         let parsed = parser.lines(visit);
         *self = parser.file;
         parsed.map_err(|error| error.at_line(self.lines + 1))
@@ -54,16 +57,17 @@ struct Parser<'a> {
     rest: &'a [u8],
     names: &'a mut Names,
     file: Progress,
-    /// The name, and the space after it, that the last record started with; and its index.
-    last: (&'a [u8], u32),
+    /// The name that the last record started with.
+    last: u32,
 }
 
 impl<'a> Parser<'a> {
-    fn lines(&mut self, mut visit: impl FnMut(Record)) -> Result<()> {
+    fn lines(&mut self, mut visit: impl FnMut(Record) -> Guess) -> Result<()> {
+        let mut guess = Guess::default();
         while let Some(first) = self.rest.first() {
             if first.is_ascii_digit() {
                 self.file.has_records = true;
-                visit(self.record()?);
+                guess = visit(self.record(guess)?);
             } else if !self.file.has_records {
                 self.header_line()?;
             }
@@ -116,11 +120,11 @@ impl<'a> Parser<'a> {
     }
 
     #[inline]
-    fn record(&mut self) -> Result<Record> {
-        let from = self.location(true)?;
-        let (mut to, mut mispredicted) = (from, 0);
+    fn record(&mut self, [from, to]: Guess) -> Result<Record> {
+        let from = self.location(from, true)?;
+        let (guess, mut to, mut mispredicted) = (to, from, 0);
         if from.is_memory() || self.file.header.sample_events.is_none() {
-            to = self.location(false)?;
+            to = self.location(guess, false)?;
             if from.is_memory() != to.is_memory() {
                 return Err(Error::malformed("only one of the two locations is of a memory kind"));
             }
@@ -132,24 +136,30 @@ impl<'a> Parser<'a> {
     }
 
     #[inline(always)]
-    fn location(&mut self, starts_record: bool) -> Result<Location> {
+    fn location(&mut self, guess: u32, starts_record: bool) -> Result<Location> {
         let [kind @ b'0'..=b'5', b' ', rest @ ..] = self.rest else {
             return Err(self.unexpected("a location that starts with a kind from 0 to 5"));
         };
         self.rest = rest;
-        let mut found = self.last;
-        if found.0.is_empty() || !rest.starts_with(found.0) {
-            found = self.other_name()?;
-            if starts_record {
-                self.last = found;
-            }
+        let found = self.known_name(guess).or_else(|| self.known_name(self.last));
+        let (length, name) = found.map_or_else(|| self.other_name(), Ok)?;
+        if starts_record {
+            self.last = name;
         }
-        self.rest = &rest[found.0.len()..];
+        self.rest = &rest[length + 1..];
         let offset = self.field(16, "a hexadecimal offset, then the rest of the record")?;
-        Ok(Location { name: found.1, offset, kind: kind - b'0' })
+        Ok(Location { name, offset, kind: kind - b'0' })
     }
 
-    fn other_name(&mut self) -> Result<(&'a [u8], u32)> {
+    /// The length and index of the next name, if it is the one at `index`.
+    #[inline(always)]
+    fn known_name(&self, index: u32) -> Option<(usize, u32)> {
+        let name = self.names.get_index(index as usize)?;
+        (self.rest.get(name.len()) == Some(&b' ') && self.rest.starts_with(name))
+            .then_some((name.len(), index))
+    }
+
+    fn other_name(&mut self) -> Result<(usize, u32)> {
         let mut length = 0;
         loop {
             let rest = &self.rest[length..];
@@ -163,7 +173,7 @@ impl<'a> Parser<'a> {
         let name = &self.rest[..length];
         let known = self.names.get_index_of(name);
         let index = known.unwrap_or_else(|| self.names.insert_full(name.into()).0);
-        Ok((&self.rest[..=length], index as u32))
+        Ok((length, index as u32))
     }
 
     /// A number and the space after it.

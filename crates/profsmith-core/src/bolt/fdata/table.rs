@@ -71,6 +71,8 @@ impl Table {
                 }
             }
             pending.push((at, record.count, record.mispredicted));
+            let next = records.get(at as usize + 1).unwrap_or(&record);
+            [next.from.name, next.to.name]
         };
         let mut progress = Progress::default();
         feed(&mut |piece| progress.parse(piece, names, &mut visit)).inspect_err(|_| {

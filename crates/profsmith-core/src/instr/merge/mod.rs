@@ -42,7 +42,7 @@ impl Default for MergeOptions {
         Self {
             keep_vtable_names: false,
             max_traces: 100,
-            max_trace_length: 10_000,
+            max_trace_length: usize::MAX,
             selection: Selection::default(),
             read: ReadOptions::default(),
             heap: memprof::MergeOptions::default(),
@@ -79,7 +79,7 @@ fn fill<'a>(
         table,
         binaries: Binaries::new(table),
         traits: Mutex::new(Traits::new(options)),
-        heap: memprof::Merger::new(&options.heap)?,
+        heap: memprof::Merger::new(&options.heap, job.inputs)?,
     };
     let kinds = [Kind::Instr, Kind::MemProf];
     let (sums, mut notices) =

@@ -14,8 +14,8 @@ const MAX_SPELLED_FRAMES: u64 = 1 << 30;
 pub struct WriteOptions {
     /// The version, from 0 to 4. By default, the one that suits the consumer.
     pub version: Option<u32>,
-    /// Write every field, not only those that compilers read.
-    pub full_schema: bool,
+    /// Write every field, not only those that compilers read. By default, if an input was so written.
+    pub full_schema: Option<bool>,
     /// Make each context cold or not at random, from this seed, to test a compiler.
     pub random_hotness: Option<u64>,
 }
@@ -23,7 +23,7 @@ pub struct WriteOptions {
 impl WriteOptions {
     /// Whether the output for `consumer` may hold more than the essential fields.
     pub fn needs_every_field(&self, consumer: Option<Llvm>) -> bool {
-        self.full_schema
+        self.full_schema == Some(true)
             || self.version.is_some_and(|version| version < since::STACK_TABLE)
             || consumer.is_some_and(|llvm| llvm.major() < FIRST_WITH_VERSIONS)
     }
@@ -55,13 +55,17 @@ impl WriteOptions {
         }
     }
 
-    fn fields_for(&self, version: u32, release: Option<u8>) -> Fields {
+    fn is_full(&self, profile: &HeapProfile) -> bool {
+        self.full_schema.unwrap_or(profile.from_full_schema)
+    }
+
+    fn fields_for(&self, profile: &HeapProfile, version: u32, consumer: Option<Llvm>) -> Fields {
         // Before LLVM 19 a reader takes its own fields, all of them, and no others.
-        match (version, release) {
+        match (version, consumer.map(Llvm::major).or(profile.release)) {
             (0, Some(..=15)) => Fields::BEFORE_DENSITIES,
-            (0, Some(FIRST_WITH_VERSIONS..)) if self.full_schema => Fields::ALL,
+            (0, Some(FIRST_WITH_VERSIONS..)) if self.is_full(profile) => Fields::ALL,
             (0, _) => Fields::BEFORE_HISTOGRAMS,
-            _ if version < since::STACK_TABLE || self.full_schema => Fields::ALL,
+            _ if version < since::STACK_TABLE || self.is_full(profile) => Fields::ALL,
             _ => Fields::ESSENTIAL,
         }
     }
@@ -80,7 +84,7 @@ pub(super) fn fit(
     notices: &mut Vec<Notice>,
 ) -> Result<(u32, Fields)> {
     let version = options.version_for(profile, consumer)?;
-    let fields = options.fields_for(version, consumer.map(Llvm::major).or(profile.release));
+    let fields = options.fields_for(profile, version, consumer);
     if version < since::ARRAYS {
         check_spelled_size(profile, version)?;
     }
@@ -123,7 +127,7 @@ fn randomize(profile: &mut HeapProfile, seed: u64) {
 impl HeapProfile {
     /// The profile as [`Self::write_yaml`] should write it under `options`. Reports any loss.
     pub fn fitted_to_yaml(mut self, options: &WriteOptions, notices: &mut Vec<Notice>) -> Self {
-        let fields = if options.full_schema { self.fields } else { Fields::ESSENTIAL };
+        let fields = if options.is_full(&self) { self.fields } else { Fields::ESSENTIAL };
         self.fit_fields(fields, options, notices);
         self
     }

@@ -39,7 +39,9 @@ pub fn read(mut reader: Reader<'_>, wanted: Wanted) -> Result<HeapProfile> {
         Fields::BEFORE_HISTOGRAMS => 16,
         _ => *READERS[0].end(),
     };
-    let details = wanted.details(release);
+    profile.from_full_schema = version >= since::STACK_TABLE
+        && schema.fields.without(Fields::ESSENTIAL) != Fields::default();
+    let details = profile.from_full_schema || wanted.details(release);
     (profile.release, profile.fields) = (Some(release), schema.known_fields(details));
 
     let stacks = &mut profile.stacks;

@@ -26,8 +26,8 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = MergeOptions::default().max_traces)]
     temporal_profile_trace_reservoir_size: usize,
     /// How many functions to keep of each temporal trace
-    #[arg(long, value_name = "N", default_value_t = MergeOptions::default().max_trace_length)]
-    temporal_profile_max_trace_length: usize,
+    #[arg(long, value_name = "N")]
+    temporal_profile_max_trace_length: Option<usize>,
     #[command(flatten)]
     raw: RawOptions,
     #[command(flatten)]
@@ -47,7 +47,7 @@ pub fn options(
     let options = MergeOptions {
         keep_vtable_names: own.keep_vtable_symbols,
         max_traces: own.temporal_profile_trace_reservoir_size,
-        max_trace_length: own.temporal_profile_max_trace_length,
+        max_trace_length: own.temporal_profile_max_trace_length.unwrap_or(usize::MAX),
         selection: args.selection()?,
         read: own.raw.read_options(notices)?,
         heap: args.memprof.merge_options(&write_options)?,

@@ -20,9 +20,10 @@ pub struct Args {
     /// The version of the heap profile, 0 to 4 [default: the one that suits --target-llvm]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(0..=4))]
     memprof_version: Option<u32>,
-    /// Write every measurement, not only the four that compilers read
-    #[arg(long)]
-    memprof_full_schema: bool,
+    /// Write every measurement, not only the four that compilers read [default: if an input was so written]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "true", value_parser = clap::builder::BoolishValueParser::new())]
+    memprof_full_schema: Option<bool>,
     /// Make each allocation context cold or not at random, to test a compiler
     #[arg(long)]
     memprof_random_hotness: bool,

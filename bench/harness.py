@@ -10,6 +10,8 @@ from pathlib import Path
 
 Command = Sequence[str | Path]
 WORKLOAD_SCRIPTS = Path(__file__).parent / "workloads"
+# A command that has run for this long is not timed again.
+ENOUGH_SECONDS = 3
 HEADER = (
     "| Case | Wall | LLVM's | Times as fast | CPU | LLVM's | Memory | LLVM's | Share | `cat` |\n"
     "|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|"
@@ -111,7 +113,8 @@ def measure(name: str, case: Case, scratch: Path, runs: int) -> bool:
         raise SystemExit(f"{name}: the results differ")
     for _ in range(runs):
         for contender in (ours, theirs, cat):
-            contender.sample()
+            if sum(wall for wall, _ in contender.samples) < ENOUGH_SECONDS:
+                contender.sample()
     speedup, share = theirs.wall / ours.wall, our_memory / their_memory
     fast = speedup >= case.min_speedup
     small = case.max_memory_share is None or share <= case.max_memory_share

@@ -1,6 +1,6 @@
 """`check`, `diff` and `report` beside loading their inputs, and `check` beside llvm-bolt.
 
-In the cases other than `check-llvm-bolt`, the second contender is profsmith itself, reading the
+In the cases other than `check-llvm-bolt-*`, the second contender is profsmith itself, reading the
 same profiles for `show`, but not the binary that `check` must read too.
 Taking at most 3 times as long is a speedup of at least 1/3.
 """

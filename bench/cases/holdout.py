@@ -59,9 +59,9 @@ def merge(kind: str, size: str, bench: Bench) -> Case:
 
 def trace(name: str, size: str, bench: Bench) -> Case:
     text, script = (workload(bench) / f"{name}.txt").read_bytes(), bench.scratch / "script"
-    start = text[: text.index(b"\n\n" if "hybrid" in name else b"\n", 100_000) + 1]
-    with script.open("wb") as out:
-        out.writelines({"tiny": [start], "usual": [text], "ten-times": [text] * 10}[size])
+    size_in_bytes = {"tiny": 100_000, "usual": 25_000_000, "ten-times": 250_000_000}[size]
+    sample_end = b"\n\n" if "hybrid" in name else b"\n"
+    script.write_bytes(text[: text.rindex(sample_end, 0, size_in_bytes) + 1])
     binary = workload(bench) / f"glslang-{name.split('.')[0]}"
     return profgen.profgen(bench, binary, "--perfscript", script, 3)
 
@@ -89,7 +89,7 @@ CASES: Cases = {
     },
     **{
         f"profgen-{name}-{size}": partial(trace, name, size)
-        for name in ("line.lbr", "probe.hybrid")
+        for name in ("line.hybrid", "probe.hybrid")
         for size in SIZES
     },
     "show-c++": lambda b: instr.show(b, pair(b, "glslang-pgo")[0], *instr.EVERYTHING),

@@ -32,7 +32,7 @@ glslang() { # NAME FLAGS...
 sampled=(-O2 -gmlt -fno-omit-frame-pointer)
 glslang pgo -O1 -fprofile-generate -mllvm -pgo-temporal-instrumentation
 glslang line "${sampled[@]}" -fdebug-info-for-profiling
-glslang probe "${sampled[@]}" -fpseudo-probe-for-profiling
+glslang probe "${sampled[@]}" -g -fpseudo-probe-for-profiling
 glslang memprof "${sampled[@]}" -O1 -fdebug-info-for-profiling -fno-optimize-sibling-calls -fmemory-profile -fno-pie -no-pie
 
 tokei() { # NAME RUSTFLAGS [CARGO_INSTALL_ARGUMENT]

@@ -115,3 +115,18 @@ fn merges_agree_with_merge_fdata() {
     s.write("theirs", s.tool(MERGE_FDATA, &[&yaml, &yaml]).text());
     assert_eq!(branches(&s, "ours"), branches(&s, "theirs"));
 }
+
+#[test]
+fn a_jump_table_that_llvm_bolt_reads_too_far_stays_fresh() {
+    let s = Scratch::new();
+    s.tool("gcc", &[&testdata("bolt/overrun.s"), "-Wl,--emit-relocs", "-o", "app"]).succeeds();
+    s.write("fdata", "0 [unknown] 0 1 main 0 0 9\n1 main 11 1 main 15 0 9\n");
+    attach(&s, "app", "fdata", "theirs", &[]);
+    s.run(&["check", "--binary=app", "theirs", "--max-stale=0"]).is_quiet();
+    s.run(&["retarget", "--binary=app", "theirs", "-o", "ours"]).succeeds();
+    assert_ne!(graphs(&s, "ours"), graphs(&s, "theirs"));
+    for profile in ["theirs", "ours"] {
+        attach(&s, "app", profile, "attached", &[]);
+        assert!(branches(&s, "attached") >= 9.0, "{profile}");
+    }
+}

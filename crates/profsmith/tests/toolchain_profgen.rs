@@ -118,6 +118,18 @@ fn builds_of_every_kind_agree() {
 }
 
 #[test]
+fn line_tables_alone_give_the_probe_profile_of_full_debug_info() {
+    let early = testdata("profgen/early.cpp");
+    let [full, lean] =
+        ["-g", "-gmlt"].map(|level| Build::bare(&[PROBES, "-Dmain=later", &early, level]));
+    let expected = full.output(false, "--perfscript=lbr");
+    for name in ["_GLOBAL__sub_I_early.cpp", "_ZN4Left4stepEl", "_ZN5Right4stepEl"] {
+        assert!(expected.contains(name), "{name}: {expected}");
+    }
+    assert_eq!(lean.output(true, "--perfscript=lbr"), expected);
+}
+
+#[test]
 fn other_compilers_agree() {
     // Before LLVM 16, probes had absolute addresses.
     for compiler in ["clang++-14", "clang++-19"] {

@@ -85,10 +85,7 @@ impl Input {
     fn read_into<'a>(&'a self, buffer: &'a mut Buffer) -> Result<&'a [u8]> {
         let stored = match &self.memory {
             Some(bytes) => bytes,
-            None => {
-                read_file(&self.path, &mut buffer.stored)?;
-                &buffer.stored
-            }
+            None => read_file(&self.path, &mut buffer.stored)?,
         };
         if !is_compressed(stored) {
             return Ok(stored);
@@ -108,16 +105,23 @@ impl Input {
             let mut head = Vec::new();
             file.by_ref().take(8).read_to_end(&mut head).map_err(located)?;
             if !Kind::is_raw(&head) && !is_compressed(&head) {
-                return Ok(Content(Box::new(map_file(&file).map_err(located)?)));
+                return Ok(Content {
+                    bytes: Box::new(map_file(&file).map_err(located)?),
+                    start: 0,
+                });
             }
         }
         let mut buffer = Buffer::default();
         let size = self.read(&mut buffer)?.len();
-        let filled = [buffer.expanded, buffer.stored].into_iter().find(|bytes| bytes.len() == size);
-        Ok(Content(match (filled, &self.memory) {
-            (None, Some(bytes)) => Box::new(bytes.to_vec()),
-            (filled, _) => Box::new(filled.unwrap_or_default()),
-        }))
+        let (bytes, start) = match &self.memory {
+            _ if buffer.expanded.len() == size => (buffer.expanded, 0),
+            Some(bytes) => (bytes.to_vec(), 0),
+            None => {
+                let start = buffer.stored.len() - size;
+                (buffer.stored, start)
+            }
+        };
+        Ok(Content { bytes: Box::new(bytes), start })
     }
 
     /// The kind of profile, from the start of the content. An empty input has none.
@@ -174,16 +178,22 @@ pub fn leading_kind(inputs: &[Input]) -> Option<Kind> {
     guess
 }
 
-fn read_file(path: &Path, buffer: &mut Vec<u8>) -> io::Result<()> {
+/// Reads a file into the end of `buffer`.
+fn read_file<'a>(path: &Path, buffer: &'a mut Vec<u8>) -> io::Result<&'a [u8]> {
+    // Some processors copy from the kernel several times as slowly to where `malloc` puts a large
+    // block: a few bytes past the start of a cache line.
+    const ALIGNMENT: usize = 64;
     let mut file = File::open(path)?;
-    let size = usize::try_from(file.metadata()?.len()).unwrap_or(0);
-    buffer.clear();
+    let size = usize::try_from(file.metadata()?.len()).unwrap_or(0).saturating_add(ALIGNMENT);
     if size > buffer.capacity() {
         // Runs of one program differ a little in size, for which `Vec` would double.
         *buffer = Vec::new();
-        buffer.try_reserve_exact(size + size / 16)?;
+        buffer.try_reserve_exact(size.saturating_add(size / 16))?;
     }
-    file.read_to_end(buffer).map(drop)
+    let start = buffer.as_ptr().addr().wrapping_neg() % ALIGNMENT;
+    buffer.resize(start, 0);
+    file.read_to_end(buffer)?;
+    Ok(&buffer[start..])
 }
 
 #[allow(unsafe_code)]
@@ -201,12 +211,15 @@ pub struct Buffer {
 }
 
 /// The bytes of an input, from [`Input::map`].
-pub struct Content(Box<dyn Deref<Target = [u8]> + Send + Sync>);
+pub struct Content {
+    bytes: Box<dyn Deref<Target = [u8]> + Send + Sync>,
+    start: usize,
+}
 
 impl Deref for Content {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
-        &self.0
+        &self.bytes[self.start..]
     }
 }

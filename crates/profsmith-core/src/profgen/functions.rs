@@ -108,8 +108,9 @@ impl<'p, 'a> Functions<'p, 'a> {
             }
         }
         for symbol in symbols {
-            let is_described = program.debug.function_at(symbol.address)?.is_some();
-            if !is_described && program.fallback_symbol(symbol.address) == Some(symbol) {
+            if program.named_function(symbol.address)?.is_none()
+                && program.fallback_symbol(symbol.address) == Some(symbol)
+            {
                 let name = source_name(symbol.name);
                 let function = functions.by_name.entry(name).or_default();
                 function.is_profiled = choose(name) == Some(true);
@@ -153,7 +154,9 @@ impl<'p, 'a> Functions<'p, 'a> {
                 || !function.aliases.is_empty()
                 || symbols_in(program, piece).iter().any(|it| canonical(it.name) == name);
             if is_entry {
-                let mut pieces = function.pieces.iter().filter(|_| !function.aliases.is_empty());
+                // With `-gmlt`, all methods and overloads of one plain name are pieces of one function.
+                let pieces = [piece].into_iter().chain(&function.pieces);
+                let mut pieces = pieces.filter(|_| !function.aliases.is_empty());
                 let name = pieces.find_map(&rename).unwrap_or(name);
                 self.entries.insert(piece.start, names.add(canonical(name)));
             }

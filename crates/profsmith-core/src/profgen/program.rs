@@ -7,7 +7,7 @@ use object::{Object, ObjectSymbol};
 use super::code_map::{CodeMap, Site};
 use super::options::{Origin, ProgramOptions};
 use crate::binary::code::Flow;
-use crate::binary::dwarf::DebugInfo;
+use crate::binary::dwarf::{self, DebugInfo};
 use crate::binary::probes::Probes;
 use crate::binary::{Architecture, Binary, BinaryFile, Format, Symbol};
 use crate::input::Input;
@@ -100,6 +100,11 @@ impl<'a> Program<'a> {
         }
     }
 
+    /// With `-gmlt`, the debug info has no name for a function that the compiler made up.
+    pub(super) fn named_function(&self, address: u64) -> Result<Option<&dwarf::Function<'a>>> {
+        Ok(self.debug.function_at(address)?.filter(|function| !function.name.is_empty()))
+    }
+
     /// The symbol that makes a function of the code at `address`, which the debug info lacks.
     pub(super) fn fallback_symbol(&self, address: u64) -> Option<&Symbol<'a>> {
         let symbols = self.uses_symbols.then(|| self.symbols())?;
@@ -109,7 +114,7 @@ impl<'a> Program<'a> {
     /// The name of the function at `site`, and the piece of it that holds the site.
     pub(super) fn function_piece(&self, site: Site) -> Result<Option<(&'a [u8], Range<Site>)>> {
         let address = self.code.address(site);
-        let piece = match self.debug.function_at(address)?.filter(|it| !it.name.is_empty()) {
+        let piece = match self.named_function(address)? {
             Some(function) => {
                 let range = function.ranges.iter().find(|range| range.contains(&address));
                 range.map(|range| (&**function.name, range.clone()))

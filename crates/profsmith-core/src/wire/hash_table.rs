@@ -91,10 +91,6 @@ impl<'a> Table<'a> {
         Ok(None)
     }
 
-    pub fn item_count(&self) -> usize {
-        self.items
-    }
-
     /// Every item in file order.
     pub fn items(&self) -> Result<Vec<Item<'a>>> {
         self.decode_all(|item, items| {

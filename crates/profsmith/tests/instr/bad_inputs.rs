@@ -111,6 +111,20 @@ fn a_skipped_input_adds_nothing() {
 }
 
 #[test]
+fn a_skipped_indexed_input_leaves_nothing_in_the_sums_of_its_thread() {
+    let scratch = Scratch::new();
+    for (name, text) in [("good", "f\n1\n1\n5\n"), ("bad", "f\n1\n1\n7\nextra\n1\n1\n1\n")] {
+        scratch.write("text", format!(":ir\n{text}"));
+        scratch.run(&["merge", "text", "--target-llvm=22", "-o", name]).is_quiet();
+    }
+    let whole = scratch.read("bad");
+    scratch.write("bad", &whole[..whole.len() - 8]);
+    let inputs = ["bad", "good", "bad", "good", "bad"];
+    let merged = scratch.run(&[&["merge", "-j1", "--failure-mode=all"][..], &inputs].concat());
+    assert!(merged.warns(&["3 of 5"]).stdout == scratch.run(&["merge", "good", "good"]).stdout);
+}
+
+#[test]
 fn empty_inputs_are_accepted_but_an_empty_result_is_announced() {
     let scratch = good_and_cut();
     scratch.write("empty", "");

@@ -28,7 +28,8 @@ pub(super) fn read<'a>(binaries: &[Binary<'a>], notes: &mut Vec<String>) -> Resu
     let mut all = Functions::default();
     for binary in binaries {
         let info = DebugInfo::load(binary, &DebugPaths::default())?;
-        let units = (0..info.unit_count()).into_par_iter().map(|unit| info.functions(unit));
+        let units =
+            (0..info.unit_count()).into_par_iter().map(|unit| info.functions_and_lines(unit));
         let functions: Vec<_> = units.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
         notes.extend(info.missing_units().map(|notice| notice.to_string()));
         if functions.iter().all(|function| function.start_line == 0) {
@@ -64,7 +65,8 @@ impl Places<'_> {
 }
 
 fn add_tree<'a>(functions: &mut Functions<'a>, tree: &InlineTree<'a>) {
-    let name = |scope: usize| canonical(tree.scopes[scope].name);
+    let names: Vec<_> = tree.scopes.iter().map(|scope| canonical(scope.name)).collect();
+    let name = |scope: usize| names[scope];
     let place = |scope: usize, at: Position| {
         (at.line.wrapping_sub(tree.scopes[scope].start_line) & LINE_MASK, at.column)
     };

@@ -86,6 +86,11 @@ impl<'a> DebugInfo<'a> {
         Ok(&self.unit_functions(unit)?.list)
     }
 
+    /// As [`Self::functions`], and meanwhile reads the lines that their inline trees need.
+    pub(crate) fn functions_and_lines(&self, unit: usize) -> Result<&[Function<'a>]> {
+        rayon::join(|| self.functions(unit), || self.lines(unit).is_ok()).0
+    }
+
     fn unit_functions(&self, unit: usize) -> Result<&UnitFunctions<'a>> {
         self.once(&self.units[unit].functions, || UnitFunctions::read(self, unit))
     }

@@ -92,7 +92,7 @@ impl Profile {
             out.extend_from_slice(&names[location.name as usize]);
             out.push(b' ');
             let digit = |at| b"0123456789abcdef"[(location.offset >> (4 * at)) as usize & 15];
-            out.extend((0..=(location.offset | 1).ilog2() / 4).rev().map(digit));
+            out.extend((0..(location.offset | 1).ilog2() / 4 + 1).rev().map(digit));
             out.push(b' ');
         };
         write_in_order(out, &self.records, |out, record| {
@@ -111,6 +111,9 @@ impl Profile {
 }
 
 fn escape(name: &[u8]) -> Vec<u8> {
+    if memchr::memchr2(b' ', b'\\', name).is_none() {
+        return name.to_vec();
+    }
     let mut escaped = Vec::with_capacity(name.len());
     for &byte in name {
         if matches!(byte, b' ' | b'\\') {
@@ -122,6 +125,9 @@ fn escape(name: &[u8]) -> Vec<u8> {
 }
 
 fn unescape(escaped: &[u8]) -> Vec<u8> {
+    if !escaped.contains(&b'\\') {
+        return escaped.to_vec();
+    }
     let mut bytes = escaped.iter().copied();
     let mut name = Vec::with_capacity(escaped.len());
     while let Some(byte) = bytes.next() {

@@ -4,7 +4,7 @@ mod evidence;
 mod names;
 mod steps;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -152,7 +152,18 @@ impl<'a> Matching<'a> {
                 *target = news.first().copied().filter(|_| news.len() == 1).filter(&mut take);
             }
         }
-        olds.par_iter().zip(targets).map(|(old, new)| Some(fit(old, program, new?))).collect()
+        let fits = olds.par_iter().zip(&targets).map(|(old, &new)| Some(fit(old, program, new?)));
+        let mut fits: Vec<_> = fits.collect();
+        // A jump table that llvm-bolt reads on into that of a function without a profile gives
+        // it more blocks than there are, as it did when it wrote the profile.
+        let overruns = program.table_overruns().into_iter().filter(|&(_, next)| !is_taken[next]);
+        let overrun: HashSet<_> = overruns.map(|(owner, _)| owner).collect();
+        for ((old, fit), new) in olds.iter().zip(&mut fits).zip(targets) {
+            if new.is_some_and(|new| overrun.contains(&new) && has_hash(old, program, new)) {
+                *fit = Some(Fit::Fresh);
+            }
+        }
+        fits
     }
 }
 

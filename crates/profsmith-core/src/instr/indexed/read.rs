@@ -4,7 +4,7 @@ use bstr::ByteSlice;
 
 use super::{has_magic, offset_count};
 use crate::instr::name_blocks::NameStore;
-use crate::instr::values::read_blob;
+use crate::instr::values::{Group, read_blob};
 use crate::instr::version::{self, Lineage, since};
 use crate::instr::{
     Flags, Format, Function, FunctionName, InstrProfile, MAX_COUNT, Trace, Traces, binary_ids,
@@ -15,24 +15,42 @@ use crate::wire::Reader;
 use crate::wire::hash_table::{Item, KeyLength, Table};
 use crate::{Error, Result};
 
-/// A name's only record, if it has real counts and nothing else. Most are so.
+/// A name's only record, if it has real counts, and no bitmap or values. Most are so.
 pub struct PlainRecord<'a> {
     pub name: &'a [u8],
     pub hash: u64,
     pub counters: &'a [[u8; 8]],
+    pub has_run: bool,
+    /// How many value sites of each kind it has, all of them empty.
+    pub sites: [u32; 3],
 }
 
 impl<'a> PlainRecord<'a> {
-    #[inline]
-    fn of(item: &Item<'a>, empty_parts: &[u64]) -> Option<Self> {
-        let ([hash, length, rest @ ..], []) = item.data.rest().as_chunks() else { return None };
-        let (counters, parts) =
-            rest.split_at_checked(usize::try_from(u64::from_le_bytes(*length)).ok()?)?;
-        let word = |bytes: &[u8; 8]| u64::from_le_bytes(*bytes);
-        let is_plain = !counters.is_empty()
-            && parts.iter().map(word).eq(empty_parts.iter().copied())
-            && counters.iter().map(word).fold(0, |bits, count| bits | count) <= MAX_COUNT;
-        is_plain.then_some(Self { name: item.key, hash: word(hash), counters })
+    /// `sizes` is how many sizes of optional parts stand between the counters and the value data.
+    #[inline(always)]
+    fn of(item: &Item<'a>, sizes: u64) -> Option<Self> {
+        let mut data = item.data;
+        let (hash, length) = (data.u64("hash").ok()?, data.u64("length").ok()?);
+        let counters = data.items(length, 8, "counters").ok()?.as_chunks().0;
+        let bits = counters.iter().fold(0, |bits, &count| bits | u64::from_le_bytes(count));
+        (length != 0
+            && bits <= MAX_COUNT
+            && data.words(sizes, "sizes").ok()?.all(|size| size == 0))
+        .then_some(())?;
+        let (mut sites, mut has_values) = ([0; 3], false);
+        let note = |group: Group<'_>| {
+            sites[group.kind as usize] = group.site_sizes.len() as u32;
+            has_values |= group.values().next().is_some();
+            Ok(())
+        };
+        read_blob(&mut data, note).ok()?;
+        (data.is_empty() && !has_values).then_some(Self {
+            name: item.key,
+            hash,
+            counters,
+            has_run: bits != 0,
+            sites,
+        })
     }
 }
 
@@ -137,28 +155,30 @@ impl<'a> IndexedReader<'a> {
         self.complete(self.table.decode_all(decode)?)
     }
 
-    /// As [`Self::read`], but gives the plain records apart and as they are stored.
+    /// As [`Self::read`], but hands the plain records to `plain` as they are stored.
     pub(in crate::instr) fn read_apart<N: FunctionName<'a>>(
         &self,
-    ) -> Result<(InstrProfile<N>, Vec<PlainRecord<'a>>)> {
+        mut plain: impl FnMut(&PlainRecord<'a>),
+    ) -> Result<InstrProfile<N>> {
         if self.version < since::VALUES {
-            return Ok((self.read()?, Vec::new()));
+            return self.read();
         }
-        // The sizes of the bitmap and the uniform bits, then value data of 8 bytes and no kinds.
-        let absent = [since::BITMAPS, since::UNIFORM].into_iter().filter(|&it| self.version < it);
-        let empty_parts = &[0, 0, 8][absent.count()..];
-        let (mut functions, mut plain) = (Vec::new(), Vec::with_capacity(self.table.item_count()));
-        self.table.visit_all(|item| match PlainRecord::of(&item, empty_parts) {
+        let parts = [since::BITMAPS, since::UNIFORM];
+        let sizes = parts.into_iter().filter(|&since| self.version >= since).count() as u64;
+        let (mut functions, mut hash_bits) = (Vec::new(), 0);
+        self.table.visit_all(|item| match PlainRecord::of(&item, sizes) {
             Some(record) => {
-                plain.push(record);
+                hash_bits |= record.hash;
+                plain(&record);
                 Ok(())
             }
             None => self.read_item(item, N::from_bytes(item.key), &mut functions),
         })?;
         let mut profile = self.complete(functions)?;
-        let facts = plain.iter().map(|record| (record.hash, false));
+        // All that the hashes of an indexed file add to its version is whether a top bit is set.
+        let facts = [(hash_bits, false)].into_iter();
         profile.lineage.join(Lineage::of(Format::Indexed(self.version), self.flags, facts));
-        Ok((profile, plain))
+        Ok(profile)
     }
 
     /// Reads the sections that follow the records.

@@ -110,28 +110,32 @@ impl Merger<'_> {
         if raw::has_magic(bytes) {
             return self.add_raw(index, bytes);
         }
-        let (mut profile, plain): (InstrProfile<NameRef<'_>>, _) = if indexed::has_magic(bytes) {
+        let (origin, mut has_plain_records) = (Origin::of(index), false);
+        let mut profile: InstrProfile<NameRef<'_>> = if indexed::has_magic(bytes) {
             let reader = IndexedReader::new(bytes)?;
             // Sums of its own pay only for a thread that gets several inputs.
-            let has_several = self.inputs.len() > 2 * rayon::current_num_threads();
-            let read =
-                if has_several { reader.read_apart()? } else { (reader.read()?, Vec::new()) };
+            let profile = if self.inputs.len() > 2 * rayon::current_num_threads() {
+                sums.begin(bytes.len());
+                reader.read_apart(|record| sums.stage(record, origin))?
+            } else {
+                reader.read()?
+            };
             if let Some(section) = reader.heap_section()? {
                 self.heap.add_indexed(input, section)?;
             }
-            read
+            has_plain_records = sums.commit(input.weight());
+            profile
         } else if Kind::detect(bytes)? == Some(Kind::MemProf) {
             return self.heap.add(input, bytes);
         } else {
-            (text::read(bytes)?, Vec::new())
+            text::read(bytes)?
         };
-        let is_empty = profile.functions.is_empty() && plain.is_empty();
+        let is_empty = profile.functions.is_empty() && !has_plain_records;
         lock(&self.traits).add_profile(index, input, &mut profile, is_empty);
-        sums.add(&plain, Origin::of(index), input.weight());
         if sums.is_full() {
             std::mem::take(sums).flush(self.table);
         }
-        self.table.add_functions(&mut profile.functions, Origin::of(index), input.weight());
+        self.table.add_functions(&mut profile.functions, origin, input.weight());
         Ok(())
     }
 

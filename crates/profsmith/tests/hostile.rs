@@ -156,6 +156,25 @@ fn a_control_character_in_the_first_name_does_not_hide_the_format() {
 }
 
 #[test]
+fn no_name_makes_a_text_output_look_like_another_format() {
+    let scratch = Scratch::new();
+    let names: [&[u8]; 6] =
+        [b"\xff\xfef", b"\xef\xbb\xbff", b"\x1f\x8bf", b"a\rb", b"f:1:2", b"1 f"];
+    for name in names {
+        scratch.write("counters", [b":fe\n", name, b"\n1\n1\n5\n"].concat());
+        scratch.run(&["merge", "--text", "counters", "-o", "text"]).is_quiet();
+        let [first, second] = ["counters", "text"].map(|it| scratch.run(&["merge", it]).is_quiet());
+        assert!(first.stdout == second.stdout, "{name:?}");
+    }
+    for name in &names[..4] {
+        scratch.write("samples", [b"f:1:1\n 1: 1\n", *name, b":5:1\n 1: 5\n"].concat());
+        scratch.run(&["merge", "--text", "samples"]).fails(&["no name can start as"]);
+    }
+    scratch.write("branches", "1 f 0 1 f 4 0 5\n1 a\rb 0 1 f 0 0 5\n");
+    scratch.run(&["merge", "branches"]).fails(&["line 2", "carriage return"]);
+}
+
+#[test]
 fn there_may_be_more_inputs_than_open_files() {
     let scratch = Scratch::new();
     let binary = |option: &str, fixture| [option.to_owned(), testdata(fixture)];

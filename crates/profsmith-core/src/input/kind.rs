@@ -4,7 +4,8 @@ use std::fmt;
 
 use bstr::ByteSlice;
 
-use crate::wire::text::{Lines, parse_decimal};
+use super::compressed::is_compressed;
+use crate::wire::text::{Lines, parse_decimal, without_bom};
 use crate::{Error, Result};
 
 /// A family of formats that can be merged with each other.
@@ -65,6 +66,14 @@ impl Kind {
         let first = Lines::new(head).ok().and_then(|mut lines| lines.find(|line| tells_kind(line)));
         by_magic(head).is_none()
             && first.is_some_and(|line| line[0] != b':' && by_first_line(line) == Self::Instr)
+    }
+
+    /// Whether a text of this kind that starts with `line` would be read as it was written.
+    pub(crate) fn may_start_with(self, line: &[u8]) -> bool {
+        Self::detect(line).is_ok_and(|kind| kind == Some(self))
+            && without_bom(line).is_ok_and(|rest| rest == line)
+            && by_magic(line).is_none()
+            && !is_compressed(line)
     }
 
     /// Whether a profiled program wrote this itself.

@@ -172,6 +172,9 @@ impl<'a> Parser<'a> {
         }
         let name = &self.rest[..length];
         let known = self.names.get_index_of(name);
+        if known.is_none() && name.contains(&b'\r') {
+            return Err(self.unexpected("a name without a carriage return"));
+        }
         let index = known.unwrap_or_else(|| self.names.insert_full(name.into()).0);
         Ok((length, index as u32))
     }

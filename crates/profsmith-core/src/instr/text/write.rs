@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::ops::Deref;
 
 use super::{DIRECTIVES, TRACES_DIRECTIVE, UNKNOWN_SYMBOL};
+use crate::input::Kind;
 use crate::instr::{Flags, Function, InstrProfile, Symbols, ValueKind};
 use crate::wire::text::{parse_decimal, push_decimal};
 use crate::wire::write_in_order;
@@ -73,6 +74,13 @@ impl TextWriter {
             out.write_all(b"# CSIR level Instrumentation Flag\n:csir\n")?;
         } else if flags.contains(Flags::IR) {
             out.write_all(b"# IR level Instrumentation Flag\n:ir\n")?;
+        } else if self
+            .profile
+            .functions
+            .first()
+            .is_some_and(|it| !Kind::Instr.may_start_with(&it.name))
+        {
+            out.write_all(b":fe\n")?;
         }
         for (_, name, comment) in DIRECTIVES.iter().filter(|(flag, ..)| flags.contains(*flag)) {
             write!(out, "# {comment}\n:{name}\n")?;

@@ -5,6 +5,7 @@ use memchr::memmem;
 use rayon::prelude::*;
 
 use super::{Format, Function, WriteOptions};
+use crate::input::Kind;
 use crate::sample::{MAX_LINE, Profile, Properties, Samples, Symbol};
 use crate::{Error, Llvm, Notice, NoticeKind, Result};
 
@@ -231,7 +232,13 @@ impl<'a> Plan<'a> {
     fn check_names(&mut self, functions: &[Function<'_>]) -> Result<()> {
         let starts_line = self.options.format == Format::Text && !self.properties.context_sensitive;
         let is_misread = |name: &&Symbol| matches!(name.as_bytes(), [b'#' | b' ' | b'\t', ..]);
-        if starts_line && let Some(name) = functions.iter().map(|it| &it.0.name).find(is_misread) {
+        let hides_kind =
+            |name: &&Symbol| !Kind::Sample.may_start_with(&[name.as_bytes(), b":0:0"].concat());
+        let mut names = functions.iter().map(|it| &it.0.name);
+        if starts_line
+            && let Some(name) =
+                names.clone().next().filter(hides_kind).or_else(|| names.find(is_misread))
+        {
             return Err(Error::unsupported(format!("in text no name can start as {name:?} does")));
         }
         let (end, listed) = match self.options.format {

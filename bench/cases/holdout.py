@@ -63,7 +63,7 @@ def trace(name: str, size: str, bench: Bench) -> Case:
     sample_end = b"\n\n" if "hybrid" in name else b"\n"
     script.write_bytes(text[: text.rindex(sample_end, 0, size_in_bytes) + 1])
     binary = workload(bench) / f"glslang-{name.split('.')[0]}"
-    return profgen.profgen(bench, binary, "--perfscript", script, 3)
+    return replace(profgen.profgen(bench, binary, "--perfscript", script, 3), max_memory_share=None)
 
 
 def pair(bench: Bench, runs: str) -> list[Path]:

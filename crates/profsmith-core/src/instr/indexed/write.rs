@@ -72,16 +72,22 @@ impl IndexedWriter {
     /// Writes the file from start to end, so `out` may be a pipe.
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
         let (profile, version) = (&self.profile, self.version);
-        let mut summaries = Vec::new();
-        push_summary(&mut summaries, &profile.summary(false, &DEFAULT_CUTOFFS));
-        if profile.flags.contains(Flags::CONTEXT_SENSITIVE) {
-            push_summary(&mut summaries, &profile.summary(true, &DEFAULT_CUTOFFS));
-        }
+        let passes =
+            &[false, true][..=usize::from(profile.flags.contains(Flags::CONTEXT_SENSITIVE))];
+        let summarize = || {
+            let mut bytes = Vec::new();
+            passes.iter().for_each(|&pass| {
+                push_summary(&mut bytes, &profile.summary(pass, &DEFAULT_CUTOFFS))
+            });
+            bytes
+        };
         let items: Vec<_> = (profile.functions.chunk_by(|a, b| a.name == b.name))
             .map(|records| NameItem { records, version })
             .collect();
-        let start = 8 * (FIXED_WORDS + offset_count(version)) + summaries.len();
-        let table = TableWriter::new(&items, KeyLength::Stored, start as u64)?;
+        let start = 8 * (FIXED_WORDS + offset_count(version) + passes.len() * SUMMARY_WORDS);
+        let (table, summaries) =
+            rayon::join(|| TableWriter::new(&items, KeyLength::Stored, start as u64), summarize);
+        let table = table?;
 
         let sections = [self.binary_ids(), self.vtable_names(), self.traces()];
         let write_start = |out: &mut dyn Write, heap_size: u64| {
@@ -143,6 +149,9 @@ fn sized(content: Vec<u8>) -> Vec<u8> {
     pad_to_word(&mut section, 0);
     section
 }
+
+/// Two counts, six fields, and three words for each cutoff.
+const SUMMARY_WORDS: usize = 8 + 3 * DEFAULT_CUTOFFS.len();
 
 fn push_summary(out: &mut Vec<u8>, summary: &Summary) {
     let fields = [

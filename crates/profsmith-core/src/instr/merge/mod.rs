@@ -8,6 +8,8 @@ mod traits;
 
 use std::sync::Mutex;
 
+use rayon::prelude::*;
+
 use self::binaries::Binaries;
 use self::plain::PlainSums;
 use self::table::{Origin, Table};
@@ -84,7 +86,7 @@ fn fill<'a>(
     let kinds = [Kind::Instr, Kind::MemProf];
     let (sums, mut notices) =
         job.fold(&kinds, PlainSums::default, |sums, index, bytes| merger.add(sums, index, bytes))?;
-    sums.into_iter().for_each(|sums| sums.flush(table));
+    sums.into_par_iter().reduce_with(PlainSums::join).unwrap_or_default().flush(table);
     let Merger { names, binaries, traits, heap, .. } = merger;
     // Dropping the binaries moves their sums into the table.
     drop((binaries, names));

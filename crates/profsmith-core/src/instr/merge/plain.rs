@@ -19,6 +19,7 @@ const MAX_BYTES: usize = 32 << 20;
 #[derive(Default)]
 pub struct PlainSums {
     entries: Vec<Entry>,
+    /// Finds the first so many entries. Inputs that all have one order never need it.
     index: HashTable<(u64, usize)>,
     hasher: RandomState,
     names: Vec<u8>,
@@ -39,11 +40,16 @@ struct Entry {
     origin: Origin,
 }
 
+/// Name, hash, and the numbers of counters and of sites. Records that agree in these add up.
+type Key<'a> = (&'a [u8], u64, usize, [u32; 3]);
+
 impl PlainSums {
     /// Prepares for an input of `size` bytes.
     pub fn begin(&mut self, size: usize) {
         self.forget_staged();
         if self.entries.is_empty() {
+            // Room that is never touched costs nothing, while growing would touch it all twice.
+            self.entries.reserve(size / size_of::<Entry>());
             self.names.reserve(size);
             self.counters.reserve(size / 8);
         }
@@ -52,8 +58,8 @@ impl PlainSums {
     /// Notes a record of the input being read. It counts only with [`Self::commit`].
     #[inline]
     pub fn stage(&mut self, record: &PlainRecord<'_>, origin: Origin) {
-        let at = if self.is_at(self.next, record) { self.next } else { self.place(record, origin) };
-        self.next = at + 1;
+        let at =
+            self.place((record.name, record.hash, record.counters.len(), record.sites), origin);
         if record.has_run {
             let counts = record.counters.iter().map(|&count| u64::from_le_bytes(count));
             self.staged.extend(self.entries[at].counters.clone().zip(counts));
@@ -75,35 +81,60 @@ impl PlainSums {
             self.names.truncate(first.name.start);
             self.counters.truncate(first.counters.start);
             self.entries.truncate(self.committed);
-            self.index.retain(|&mut (_, at)| at < self.committed);
         }
         self.staged.clear();
         self.next = 0;
     }
 
+    /// Adds another thread's sums.
+    pub fn join(mut self, mut other: Self) -> Self {
+        self.forget_staged();
+        other.forget_staged();
+        for (index, entry) in other.entries.iter().enumerate() {
+            let at = self.place(other.key(index), entry.origin);
+            let Entry { counters, origin, .. } = &mut self.entries[at];
+            *origin = origin.join(entry.origin);
+            let sums = self.counters[counters.clone()].iter_mut();
+            for (sum, &count) in sums.zip(&other.counters[entry.counters.clone()]) {
+                *sum = sum.saturating_add(count);
+            }
+        }
+        self.committed = self.entries.len();
+        self
+    }
+
     #[inline]
-    fn is_at(&self, at: usize, record: &PlainRecord<'_>) -> bool {
-        self.entries.get(at).is_some_and(|entry| {
-            (entry.hash, entry.counters.len(), entry.sites)
-                == (record.hash, record.counters.len(), record.sites)
-                && self.names[entry.name.clone()] == *record.name
-        })
+    fn key(&self, at: usize) -> Key<'_> {
+        let entry = &self.entries[at];
+        (&self.names[entry.name.clone()], entry.hash, entry.counters.len(), entry.sites)
     }
 
     /// The index of a record's entry, which is added if it is new.
-    fn place(&mut self, record: &PlainRecord<'_>, origin: Origin) -> usize {
-        let key =
-            self.hasher.hash_one((record.name, record.hash, record.counters.len(), record.sites));
-        let known = self.index.find(key, |&(known, at)| known == key && self.is_at(at, record));
-        if let Some(&(_, at)) = known {
-            return at;
+    #[inline]
+    fn place(&mut self, key: Key<'_>, origin: Origin) -> usize {
+        let is_next = self.next < self.committed && self.key(self.next) == key;
+        let known = if is_next { Some(self.next) } else { self.find(key) };
+        let at = known.unwrap_or_else(|| self.push(key, origin));
+        self.next = at + 1;
+        at
+    }
+
+    /// Searches earlier inputs' entries. What one input repeats is joined by the table.
+    fn find(&mut self, key: Key<'_>) -> Option<usize> {
+        for at in self.index.len()..self.committed {
+            let hash = self.hasher.hash_one(self.key(at));
+            self.index.insert_unique(hash, (hash, at), |&(hash, _)| hash);
         }
-        let name = self.names.len()..self.names.len() + record.name.len();
-        let counters = self.counters.len()..self.counters.len() + record.counters.len();
-        self.names.extend_from_slice(record.name);
+        let hash = (self.committed != 0).then(|| self.hasher.hash_one(key))?;
+        Some(self.index.find(hash, |&(known, at)| known == hash && self.key(at) == key)?.1)
+    }
+
+    fn push(&mut self, (name, hash, length, sites): Key<'_>, origin: Origin) -> usize {
+        let counters = self.counters.len()..self.counters.len() + length;
         self.counters.resize(counters.end, 0);
-        self.index.insert_unique(key, (key, self.entries.len()), |&(key, _)| key);
-        self.entries.push(Entry { hash: record.hash, name, counters, sites: record.sites, origin });
+        self.names.extend_from_slice(name);
+        let name = self.names.len() - name.len()..self.names.len();
+        self.entries.push(Entry { hash, name, counters, sites, origin });
         self.entries.len() - 1
     }
 

@@ -21,7 +21,7 @@ declare -A seeds=(
   [perf_trace]='0 profgen/line.lbr.txt profgen/line.hybrid.txt profgen/*.data'
   [probes]='0 profgen/probe profgen/probe.exe profgen/macho'
   [sample_binary]='10 sample/*.[12][0-9].*'
-  [sample_gcc]='0 sample/commands'
+  [sample_gcc]='0 sample/line.22.binary'
   [sample_text]='0 sample/*.txt'
   [summary_module]='0 summary/*.bc summary/*.ll'
 )

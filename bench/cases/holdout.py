@@ -1,4 +1,4 @@
-"""Every command on programs that nothing was tuned to: glslang, in C++, and tokei, in Rust.
+"""Every command on programs that no other workload uses: glslang, in C++, and tokei, in Rust.
 
 A merge has one input (tiny), all of them (usual), or each ten times. A `library` case merges
 through the library's example program, which has the system's allocator and frees what it made.

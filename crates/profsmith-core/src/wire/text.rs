@@ -102,6 +102,25 @@ pub fn parse_decimal(digits: &[u8]) -> Option<u64> {
     parse_radix(digits, 10)
 }
 
+/// A number in C's notation, as LLVM reads one: a leading zero means octal.
+#[inline]
+pub fn parse_prefixed(text: &[u8]) -> Option<u64> {
+    match text {
+        [b'0', b'x' | b'X', digits @ ..] => parse_radix(digits, 16),
+        [b'0', b'b' | b'B', digits @ ..] => parse_radix(digits, 2),
+        [b'0', b'o', digits @ ..] => parse_radix(digits, 8),
+        [b'0', ..] => parse_radix(text, 8),
+        _ => parse_decimal(text),
+    }
+}
+
+/// The hexadecimal digits of a number, in lower case.
+#[inline]
+pub fn hex_digits(number: u64) -> impl DoubleEndedIterator<Item = u8> {
+    let places = (0..(number | 1).ilog2() / 4 + 1).rev();
+    places.map(move |place| b"0123456789abcdef"[(number >> (4 * place)) as usize & 15])
+}
+
 /// Appends an integer in decimal.
 #[inline]
 pub fn push_decimal(out: &mut Vec<u8>, value: impl itoa::Integer) {

@@ -11,7 +11,7 @@ use std::io::Write;
 
 use bstr::ByteSlice;
 
-use super::text::{expected, parse_radix, without_bom};
+use super::text::{expected, hex_digits, parse_prefixed, without_bom};
 use crate::Result;
 
 /// What can be read from one YAML document. It may be asked to read the same text twice.
@@ -40,7 +40,8 @@ pub trait Source<'a>: Sized {
 
     fn u64(&mut self) -> Result<u64> {
         let text = self.scalar()?;
-        parse_number(&text).ok_or_else(|| expected("an unsigned number of at most 64 bits", &text))
+        parse_prefixed(&text)
+            .ok_or_else(|| expected("an unsigned number of at most 64 bits", &text))
     }
 
     #[inline]
@@ -102,18 +103,6 @@ macro_rules! read_fields {
 }
 pub(crate) use read_fields;
 
-/// An integer as LLVM reads one: a leading zero means octal.
-#[inline]
-fn parse_number(text: &[u8]) -> Option<u64> {
-    match text {
-        [b'0', b'x' | b'X', digits @ ..] => parse_radix(digits, 16),
-        [b'0', b'b' | b'B', digits @ ..] => parse_radix(digits, 2),
-        [b'0', b'o', digits @ ..] => parse_radix(digits, 8),
-        [b'0', ..] => parse_radix(text, 8),
-        _ => parse_radix(text, 10),
-    }
-}
-
 fn parse_boolean(text: &[u8]) -> Option<bool> {
     let is_any = |words: [&str; 3]| words.iter().any(|w| text.eq_ignore_ascii_case(w.as_bytes()));
     let is_true = is_any(["true", "yes", "on"]);
@@ -132,8 +121,7 @@ pub fn push_key(out: &mut Vec<u8>, indent: &str, key: &str) {
 /// Appends a number as `0x1F`.
 pub fn push_hex(out: &mut Vec<u8>, value: u64) {
     out.extend_from_slice(b"0x");
-    let digits = (value | 1).ilog2() / 4 + 1;
-    out.extend((0..digits).rev().map(|at| b"0123456789ABCDEF"[(value >> (4 * at)) as usize & 15]));
+    out.extend(hex_digits(value).map(|digit| digit.to_ascii_uppercase()));
 }
 
 /// Appends text as the value of a key in a block mapping, quoted so that it reads back as text.
@@ -160,7 +148,7 @@ fn is_plain(text: &[u8]) -> bool {
     !matches!(text, [] | [b' ' | b'-' | b',', ..] | [.., b' '])
         && text.iter().all(|byte| byte.is_ascii_alphanumeric() || b"_-^., ".contains(byte))
         && parse_boolean(text).is_none()
-        && parse_number(text).is_none()
+        && parse_prefixed(text).is_none()
         && !text.to_str().is_ok_and(is_other_type)
 }
 

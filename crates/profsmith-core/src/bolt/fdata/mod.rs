@@ -1,13 +1,15 @@
 //! The fdata format: one record on each line.
 
+mod expected;
 mod parse;
+mod sums;
 mod table;
 
 use std::io::{self, Write};
 
 pub(super) use self::table::Table;
 use crate::Result;
-use crate::wire::text::push_decimal;
+use crate::wire::text::{hex_digits, push_decimal};
 use crate::wire::write_in_order;
 
 /// An fdata profile.
@@ -41,6 +43,19 @@ pub struct Record {
     pub count: u64,
     /// How often a branch was mispredicted.
     pub mispredicted: u64,
+}
+
+impl Record {
+    #[inline]
+    fn add(&mut self, count: u64, mispredicted: u64) {
+        self.count = self.count.saturating_add(count);
+        self.mispredicted = self.mispredicted.saturating_add(mispredicted);
+    }
+
+    #[inline]
+    fn has_locations_of(&self, other: &Self) -> bool {
+        self.from == other.from && self.to == other.to
+    }
 }
 
 /// An offset from a symbol, or an address.
@@ -91,8 +106,7 @@ impl Profile {
             out.extend_from_slice(&[b'0' + location.kind, b' ']);
             out.extend_from_slice(&names[location.name as usize]);
             out.push(b' ');
-            let digit = |at| b"0123456789abcdef"[(location.offset >> (4 * at)) as usize & 15];
-            out.extend((0..(location.offset | 1).ilog2() / 4 + 1).rev().map(digit));
+            out.extend(hex_digits(location.offset));
             out.push(b' ');
         };
         write_in_order(out, &self.records, |out, record| {

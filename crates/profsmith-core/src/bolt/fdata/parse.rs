@@ -1,18 +1,17 @@
-//! Splits fdata into records. Names are most of its bytes, and mostly repeat the one before.
+//! Splits fdata into records. Names are most of its bytes, and can mostly be guessed.
 
 use bstr::{ByteSlice, join};
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 
-use super::{Header, Location, Record};
+use super::expected::read_branch;
+use super::sums::Sums;
+use super::{Header, Location};
 use crate::wire::text::{expected, parse_radix, without_bom};
 use crate::{Error, Result};
 
 /// Names as they are written, with their escapes.
 pub type Names = IndexSet<Box<[u8]>, RandomState>;
-
-/// The names that a record is likely to have.
-pub type Guess = [u32; 2];
 
 /// Fewer digits than this fit 64 bits in either radix.
 const SHORT_NUMBER: usize = 16;
@@ -38,16 +37,11 @@ pub struct Progress {
 }
 
 impl Progress {
-    /// Checks the next lines of the file, handing each record to `visit`, which guesses the next.
-    pub fn parse(
-        &mut self,
-        piece: &[u8],
-        names: &mut Names,
-        visit: impl FnMut(Record) -> Guess,
-    ) -> Result<()> {
+    /// Checks the next lines of the file, and stages their counts.
+    pub fn parse(&mut self, piece: &[u8], names: &mut Names, sums: &mut Sums) -> Result<()> {
         let rest = if self.lines == 0 { without_bom(piece)? } else { piece };
         let mut parser = Parser { rest, names, file: std::mem::take(self), last: 0 };
-        let parsed = parser.lines(visit);
+        let parsed = parser.lines(sums);
         *self = parser.file;
         parsed.map_err(|error| error.at_line(self.lines + 1))
     }
@@ -62,17 +56,19 @@ struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    fn lines(&mut self, mut visit: impl FnMut(Record) -> Guess) -> Result<()> {
-        let mut guess = Guess::default();
+    fn lines(&mut self, sums: &mut Sums) -> Result<()> {
         while let Some(first) = self.rest.first() {
             if first.is_ascii_digit() {
                 self.file.has_records = true;
-                guess = visit(self.record(guess)?);
+                self.record(sums)?;
             } else if !self.file.has_records {
                 self.header_line()?;
             }
             self.end_line()?;
             self.file.lines += 1;
+            if self.file.has_records && self.file.header.sample_events.is_none() {
+                self.expected_branches(sums);
+            }
         }
         Ok(())
     }
@@ -119,33 +115,55 @@ impl<'a> Parser<'a> {
         Error::truncated("the last line has no line break at its end")
     }
 
-    #[inline]
-    fn record(&mut self, [from, to]: Guess) -> Result<Record> {
-        let from = self.location(from, true)?;
-        let (guess, mut to, mut mispredicted) = (to, from, 0);
-        if from.is_memory() || self.file.header.sample_events.is_none() {
-            to = self.location(guess, false)?;
-            if from.is_memory() != to.is_memory() {
-                return Err(Error::malformed("only one of the two locations is of a memory kind"));
-            }
-            if !from.is_memory() {
-                mispredicted = self.field(10, "a count of mispredictions, then a count")?;
-            }
+    #[inline(always)]
+    fn record(&mut self, sums: &mut Sums) -> Result<()> {
+        let is_memory = self.rest[0] >= b'0' + Location::FIRST_MEMORY_KIND;
+        let is_branch = !is_memory && self.file.header.sample_events.is_none();
+        let likely_names = sums.expected().map(|(it, _)| [it.from.name, it.to.name]);
+        sums.seek(self.locations(likely_names.unwrap_or_default(), is_memory || is_branch)?);
+        let mispredicted = match is_branch {
+            true => self.field(10, "a count of mispredictions, then a count")?,
+            false => 0,
+        };
+        sums.stage(self.number(10, "a count of at most 64 bits")?, mispredicted);
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn expected_branches(&mut self, sums: &mut Sums) {
+        let (mut rest, mut lines) = (self.rest, 0);
+        while let Some(expected) = sums.expected()
+            && let Some((count, mispredicted, next)) = read_branch(rest, self.names, expected)
+        {
+            sums.stage(count, mispredicted);
+            (rest, lines) = (next, lines + 1);
         }
-        Ok(Record { from, to, mispredicted, count: self.number(10, "a count of at most 64 bits")? })
+        self.rest = rest;
+        self.file.lines += lines;
+    }
+
+    #[inline]
+    fn locations(&mut self, likely_names: [u32; 2], has_target: bool) -> Result<[Location; 2]> {
+        let from = self.location(likely_names[0])?;
+        self.last = from.name;
+        if !has_target {
+            return Ok([from; 2]);
+        }
+        let to = self.location(likely_names[1])?;
+        if from.is_memory() != to.is_memory() {
+            return Err(Error::malformed("only one of the two locations is of a memory kind"));
+        }
+        Ok([from, to])
     }
 
     #[inline(always)]
-    fn location(&mut self, guess: u32, starts_record: bool) -> Result<Location> {
+    fn location(&mut self, guess: u32) -> Result<Location> {
         let [kind @ b'0'..=b'5', b' ', rest @ ..] = self.rest else {
             return Err(self.unexpected("a location that starts with a kind from 0 to 5"));
         };
         self.rest = rest;
         let found = self.known_name(guess).or_else(|| self.known_name(self.last));
         let (length, name) = found.map_or_else(|| self.other_name(), Ok)?;
-        if starts_record {
-            self.last = name;
-        }
         self.rest = &rest[length + 1..];
         let offset = self.field(16, "a hexadecimal offset, then the rest of the record")?;
         Ok(Location { name, offset, kind: kind - b'0' })

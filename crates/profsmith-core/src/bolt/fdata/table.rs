@@ -1,12 +1,10 @@
-//! Adding up fdata records.
-
-use std::hash::BuildHasher;
+//! Merging fdata: each thread fills a table, and the tables become one profile.
 
 use foldhash::fast::RandomState;
-use hashbrown::HashTable;
 use rayon::prelude::*;
 
 use super::parse::{Names, Progress};
+use super::sums::Sums;
 use super::{Header, Location, Profile, Record, unescape};
 use crate::bolt::MergeOptions;
 use crate::bolt::merge::{describe_events, require_same, saturate};
@@ -20,26 +18,8 @@ const NO_SYMBOL: &[u8] = b"[unknown]";
 #[derive(Default)]
 pub struct Table {
     names: Names,
-    records: Vec<Record>,
-    /// Indices into `records`, by their locations.
-    index: HashTable<u32>,
-    hasher: RandomState,
-    /// The counts of the input being read, which are added once all of it is known to be good.
-    pending: Vec<(u32, u64, u64)>,
+    sums: Sums,
     headers: Vec<(usize, Header)>,
-}
-
-impl Record {
-    #[inline]
-    fn add(&mut self, count: u64, mispredicted: u64) {
-        self.count = self.count.saturating_add(count);
-        self.mispredicted = self.mispredicted.saturating_add(mispredicted);
-    }
-
-    #[inline]
-    fn has_locations_of(&self, other: &Self) -> bool {
-        self.from == other.from && self.to == other.to
-    }
 }
 
 impl Table {
@@ -50,39 +30,10 @@ impl Table {
         input: usize,
         weight: u64,
     ) -> Result<()> {
-        let Self { names, records, index, hasher, pending, .. } = self;
-        let hash = |Record { from, to, .. }: &Record| {
-            hasher.hash_one((from.name, to.name, from.offset, to.offset))
-        };
-        let (known, mut at) = (records.len(), 0);
-        pending.clear();
-        let mut visit = |record: Record| {
-            // Runs of one program list their records in much the same order.
-            at += 1;
-            if !records.get(at as usize).is_some_and(|next| next.has_locations_of(&record)) {
-                let entry = index.entry(
-                    hash(&record),
-                    |&at| records[at as usize].has_locations_of(&record),
-                    |&at| hash(&records[at as usize]),
-                );
-                at = *entry.or_insert(records.len() as u32).get();
-                if at as usize == records.len() {
-                    records.push(Record { count: 0, mispredicted: 0, ..record });
-                }
-            }
-            pending.push((at, record.count, record.mispredicted));
-            let next = records.get(at as usize + 1).unwrap_or(&record);
-            [next.from.name, next.to.name]
-        };
         let mut progress = Progress::default();
-        feed(&mut |piece| progress.parse(piece, names, &mut visit)).inspect_err(|_| {
-            records.truncate(known);
-            index.retain(|at| (*at as usize) < known);
-        })?;
-        for &(at, count, mispredicted) in &*pending {
-            records[at as usize]
-                .add(count.saturating_mul(weight), mispredicted.saturating_mul(weight));
-        }
+        feed(&mut |piece| progress.parse(piece, &mut self.names, &mut self.sums))
+            .inspect_err(|_| self.sums.forget_staged())?;
+        self.sums.commit(weight);
         self.headers.push((input, progress.header));
         Ok(())
     }
@@ -130,7 +81,8 @@ fn common_header(mut headers: Vec<(usize, Header)>, inputs: &[Input]) -> Result<
 fn combine(header: Header, tables: Vec<Table>, options: &MergeOptions) -> Profile {
     let mut names = indexmap::IndexSet::<_, RandomState>::from_iter([NO_SYMBOL.to_vec()]);
     let mut records = Vec::new();
-    let tables: Vec<_> = tables.into_iter().map(|table| (table.names, table.records)).collect();
+    let tables: Vec<_> =
+        tables.into_iter().map(|table| (table.names, table.sums.into_records())).collect();
     for (own_names, mut own) in tables {
         let new_names = own_names.into_iter().map(|escaped| {
             let mut name = unescape(&escaped);

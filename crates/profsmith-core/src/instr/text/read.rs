@@ -7,7 +7,7 @@ use crate::instr::{
     Flags, Format, Function, FunctionName, InstrProfile, Site, Trace, ValueCount, ValueKind,
 };
 use crate::names::{Name, guid};
-use crate::wire::text::{Lines, expected, parse_decimal, parse_radix};
+use crate::wire::text::{Lines, expected, parse_decimal, parse_prefixed};
 use crate::{Error, Result};
 
 pub fn read<'a, N: FunctionName<'a>>(text: &'a [u8]) -> Result<InstrProfile<N>> {
@@ -20,17 +20,6 @@ pub fn read<'a, N: FunctionName<'a>>(text: &'a [u8]) -> Result<InstrProfile<N>> 
     profile.vtables.dedup();
     profile.set_format(Format::Text);
     Ok(profile)
-}
-
-/// A number in C's notation, as hashes and bitmaps have.
-fn parse_prefixed(text: &[u8]) -> Option<u64> {
-    match text {
-        [b'0', b'x' | b'X', digits @ ..] => parse_radix(digits, 16),
-        [b'0', b'b' | b'B', digits @ ..] => parse_radix(digits, 2),
-        [b'0', b'o', digits @ ..] => parse_radix(digits, 8),
-        [b'0', ..] => parse_radix(text, 8),
-        _ => parse_decimal(text),
-    }
 }
 
 struct Parser<'a, N> {

@@ -6,7 +6,8 @@ use std::borrow::Cow;
 
 use bstr::ByteSlice;
 
-use super::{Document, Source, parse_number};
+use super::{Document, Source};
+use crate::wire::text::parse_prefixed;
 use crate::{Error, Result};
 
 /// The column of the document's end, left of everything in it.
@@ -226,7 +227,7 @@ impl<'a> Source<'a> for Scanner<'a> {
 
     #[inline]
     fn u64(&mut self) -> Result<u64> {
-        let number = parse_number(self.word()).ok_or_else(give_up)?;
+        let number = parse_prefixed(self.word()).ok_or_else(give_up)?;
         self.end_value().map(|()| number)
     }
 }

@@ -205,6 +205,17 @@ fn a_full_schema_stays_unless_told_otherwise() {
 }
 
 #[test]
+fn an_older_version_beside_a_full_schema_keeps_its_fields() {
+    let folder = Folder::new();
+    folder.0.write("full", folder.merge("19.raw --profiled-binary=19.elf --memprof-full-schema"));
+    for older in ["by19.v0", "by19.v1"] {
+        folder.merge(&format!("full {older}"));
+        let largest = &folder.top("out")["contexts"][0];
+        assert_eq!([&largest["AllocCount"], &largest["MinSize"]], [2, 200], "{older}");
+    }
+}
+
+#[test]
 fn what_show_and_text_print_reads_back() {
     let folder = Folder::new();
     let expected = folder.merge("full.yaml");

@@ -23,7 +23,7 @@ use crate::{Notice, NoticeKind, Result};
 pub struct MergeOptions {
     /// The executables and shared libraries that raw profiles come from.
     pub binaries: Vec<ProfiledBinary>,
-    /// Save time and memory by keeping only the fields that the inputs' own compiler reads.
+    /// Save time and memory by keeping only those fields of raw profiles that their compiler reads.
     /// [`WriteOptions::needs_every_field`](super::WriteOptions::needs_every_field) tells when not to.
     pub skip_unused_fields: bool,
 }
@@ -75,7 +75,7 @@ impl<'a> Merger<'a> {
 
     /// Adds the section of an indexed input, whole or not at all.
     pub fn add_indexed(&self, input: &Input, section: Reader<'_>) -> Result<()> {
-        self.sum.add(indexed::read(section, self.wanted)?, input.weight(), None)
+        self.sum.add(indexed::read(section)?, input.weight(), None)
     }
 
     /// The sum, if any input had a heap profile.

@@ -6,7 +6,7 @@ use crate::input::{Buffer, Input, Kind};
 use crate::instr::IndexedReader;
 use crate::{Error, Notice, NoticeKind, Result};
 
-/// Which fields a reader has to keep.
+/// Which fields of a raw profile to keep.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Wanted {
     All,
@@ -72,6 +72,6 @@ impl HeapProfile {
         if !bytes.starts_with(b"\xfflprofi\x81") {
             return Err(absent());
         }
-        indexed::read(IndexedReader::new(bytes)?.heap_section()?.ok_or_else(absent)?, Wanted::All)
+        indexed::read(IndexedReader::new(bytes)?.heap_section()?.ok_or_else(absent)?)
     }
 }

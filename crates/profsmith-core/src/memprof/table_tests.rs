@@ -4,7 +4,6 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::indexed;
-use super::read::Wanted;
 use crate::instr::IndexedReader;
 use crate::wire::hash_table::{Encode, KeyLength, Table, TableWriter};
 use crate::wire::{Reader, push_words};
@@ -133,7 +132,7 @@ fn version_2_records_are_read_with_and_without_key_lengths() {
     old[..48].copy_from_slice(header.map(u64::to_le_bytes).as_flattened());
 
     let [released, old] = [section, Reader::new(&old)].map(|section| {
-        let mut profile = indexed::read(section, Wanted::All).unwrap();
+        let mut profile = indexed::read(section).unwrap();
         assert_eq!(profile.contexts().len(), 5);
         profile.records.sort_by_key(|record| record.function);
         let mut text = Vec::new();

@@ -3,7 +3,6 @@
 use foldhash::HashMap;
 
 use super::{FRAME_SIZE, NEWEST, READERS, decode_frame, offset_count, radix, since};
-use crate::memprof::read::Wanted;
 use crate::memprof::stacks::check_depth;
 use crate::memprof::stats::Schema;
 use crate::memprof::{
@@ -18,7 +17,7 @@ use crate::{Error, Result};
 const LEAST_OFFSET: u64 = 24;
 
 /// Reads the section at which `reader` stands.
-pub fn read(mut reader: Reader<'_>, wanted: Wanted) -> Result<HeapProfile> {
+pub fn read(mut reader: Reader<'_>) -> Result<HeapProfile> {
     let version = read_version(&mut reader)?;
     let mut offsets = [0; 5];
     for offset in &mut offsets[..offset_count(version)] {
@@ -41,15 +40,14 @@ pub fn read(mut reader: Reader<'_>, wanted: Wanted) -> Result<HeapProfile> {
     };
     profile.from_full_schema = version >= since::STACK_TABLE
         && schema.fields.without(Fields::ESSENTIAL) != Fields::default();
-    let details = profile.from_full_schema || wanted.details(release);
-    (profile.release, profile.fields) = (Some(release), schema.known_fields(details));
+    (profile.release, profile.fields) = (Some(release), schema.known_fields(true));
 
     let stacks = &mut profile.stacks;
     let (source, items) = match version {
         since::ARRAYS.. => open_arrays(reader, offsets, stacks)?,
         _ => open_tables(reader, offsets, version, stacks)?,
     };
-    let mut records = RecordReader { version, schema, details, source, stacks };
+    let mut records = RecordReader { version, schema, source, stacks };
     let read_item = |item: &Item<'_>| {
         let function = key(item)?;
         records
@@ -195,7 +193,6 @@ fn read_frames(
 struct RecordReader<'a, 's> {
     version: u32,
     schema: Schema,
-    details: bool,
     source: Source<'a>,
     stacks: &'s mut Stacks,
 }
@@ -208,7 +205,7 @@ impl RecordReader<'_, '_> {
         for _ in 0..count {
             let stack = self.read_stack(&mut data)?;
             let block = data.bytes(self.schema.size as u64, "measurements")?;
-            allocations.push(Allocation { stack, stats: self.schema.decode(block, self.details) });
+            allocations.push(Allocation { stack, stats: self.schema.decode(block, true) });
         }
         let count = data.u64("number of call sites")?;
         let mut call_sites = Vec::new();

@@ -339,6 +339,14 @@ fn renaming_reaches_frames_records_and_callees() {
 }
 
 #[test]
+fn a_context_counts_once_if_its_inline_frames_get_one_name() {
+    let folder = Folder::new();
+    folder.0.write("renames", "make fill\n");
+    folder.merge("22.raw --profiled-binary 22.elf -r renames");
+    assert_eq!(folder.totals(), [3, 5, 8, 594]);
+}
+
+#[test]
 fn random_hotness_follows_its_seed() {
     let folder = Folder::new();
     let merge = |seed| {

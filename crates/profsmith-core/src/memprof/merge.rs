@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::collections::hash_map::Entry;
 use std::sync::Mutex;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use super::read::{Wanted, read_alone};
@@ -14,7 +14,7 @@ use super::{
     Stats, indexed,
 };
 use crate::input::{Input, Kind};
-use crate::names::Selection;
+use crate::names::{Name, Selection};
 use crate::wire::{Reader, Sharded, lock};
 use crate::{Notice, NoticeKind, Result};
 
@@ -95,9 +95,20 @@ impl<'a> Merger<'a> {
             return Ok(Some(profile));
         }
         let renamed = Sum::default();
-        renamed.add(profile, 1, Some(selection))?;
+        renamed.add(without_repeats_once_renamed(profile, selection), 1, Some(selection))?;
         Ok(renamed.finish(notices))
     }
+}
+
+/// A context is listed under each of its inline frames. If two of those get one name, only one
+/// listing may count.
+fn without_repeats_once_renamed(mut profile: HeapProfile, names: &Selection) -> HeapProfile {
+    let mut listed = HashSet::default();
+    for Record { function, allocations, .. } in &mut profile.records {
+        let function = names.new_name(*function).map_or(*function, Name::guid);
+        allocations.retain(|allocation| listed.insert((function, allocation.stack)));
+    }
+    profile
 }
 
 impl Sum {

@@ -148,6 +148,21 @@ fn a_stack_may_be_as_deep_as_the_limit() {
     assert_eq!(read(deep(MAX_DEPTH + 1).as_bytes(), &[]).unwrap_err().kind(), ErrorKind::Limit);
 }
 
+#[test]
+fn many_inputs_with_data_of_their_own_add_up_in_linear_time() {
+    let run = |index| {
+        let cold: Vec<_> = (0..10).map(|it| format!("cold_{index}_{it}")).collect();
+        let sampled = format!("{{ Symbol: cold_{}_0, AccessCount: 2 }}", index / 2);
+        input(format!(
+            "DataAccessProfiles:\n  SampledRecords: [{sampled}]\n  KnownColdSymbols: [{}]\n",
+            cold.join(", ")
+        ))
+    };
+    let data = read(&merge(&Vec::from_iter((0..10_000).map(run)), 4), &[]).unwrap().data;
+    assert_eq!((data.sampled.len(), data.cold_symbols.len()), (5000, 95_000));
+    assert!(data.sampled.iter().all(|data| data.accesses == 4));
+}
+
 fn word(file: &[u8], offset: usize) -> usize {
     u64::from_le_bytes(file[offset..][..8].try_into().unwrap()) as usize
 }

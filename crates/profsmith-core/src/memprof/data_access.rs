@@ -1,5 +1,7 @@
 //! The data-access profile: how often static data was touched. Indexed version 4 holds it.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use bstr::{BString, ByteSlice};
 use indexmap::IndexSet;
 
@@ -40,51 +42,54 @@ pub struct SampledData {
     pub locations: Vec<(BString, u32)>,
 }
 
-fn sort_and_dedup<T: Ord>(items: &mut Vec<T>) {
-    items.sort();
-    items.dedup();
+/// The sum of the data accesses of a merge.
+#[derive(Default)]
+pub(super) struct DataSum {
+    /// The accesses and the locations of each piece of data.
+    sampled: BTreeMap<DataSymbol, (u64, BTreeSet<(BString, u32)>)>,
+    cold: BTreeSet<DataSymbol>,
+    pub saturated: bool,
+}
+
+impl DataSum {
+    pub fn add(&mut self, data: DataAccesses, weight: u64) {
+        for SampledData { symbol, accesses, locations } in data.sampled {
+            let (sum, known_locations) = self.sampled.entry(symbol).or_default();
+            let exact = accesses.checked_mul(weight).and_then(|term| term.checked_add(*sum));
+            self.saturated |= exact.is_none();
+            *sum = exact.unwrap_or(u64::MAX);
+            known_locations.extend(locations);
+        }
+        self.cold.extend(data.cold_symbols.into_iter().map(DataSymbol::Name));
+        self.cold.extend(data.cold_literals.into_iter().map(DataSymbol::Literal));
+    }
+
+    /// The sum, with every list sorted.
+    pub fn finish(self) -> DataAccesses {
+        let mut data = DataAccesses::default();
+        for symbol in self.cold {
+            match symbol {
+                // What one run accessed is not cold.
+                _ if self.sampled.get(&symbol).is_some_and(|&(accesses, _)| accesses > 0) => {}
+                DataSymbol::Name(name) => data.cold_symbols.push(name),
+                DataSymbol::Literal(hash) => data.cold_literals.push(hash),
+            }
+        }
+        for (symbol, (accesses, locations)) in self.sampled {
+            data.sampled.push(SampledData {
+                symbol,
+                accesses,
+                locations: Vec::from_iter(locations),
+            });
+        }
+        data
+    }
 }
 
 impl DataAccesses {
     /// Whether it says nothing.
     pub fn is_empty(&self) -> bool {
         self.sampled.is_empty() && self.cold_symbols.is_empty() && self.cold_literals.is_empty()
-    }
-
-    /// Adds `weight` times `other`, and sorts the result. Tells whether a count saturated.
-    pub(super) fn add(&mut self, other: Self, weight: u64) -> bool {
-        let mut saturated = false;
-        let mut saturating = |count: Option<u64>| {
-            saturated |= count.is_none();
-            count.unwrap_or(u64::MAX)
-        };
-        for data in other.sampled {
-            let accesses = saturating(data.accesses.checked_mul(weight));
-            self.sampled.push(SampledData { accesses, ..data });
-        }
-        self.sampled.sort_by(|a, b| a.symbol.cmp(&b.symbol));
-        self.sampled.dedup_by(|next, sum| {
-            let same = next.symbol == sum.symbol;
-            if same {
-                sum.accesses = saturating(sum.accesses.checked_add(next.accesses));
-                sum.locations.append(&mut next.locations);
-            }
-            same
-        });
-        self.sampled.iter_mut().for_each(|data| sort_and_dedup(&mut data.locations));
-
-        // What one run accessed is not cold.
-        let is_cold = |symbol| {
-            let found = self.sampled.binary_search_by(|data| data.symbol.cmp(&symbol));
-            !found.is_ok_and(|index| self.sampled[index].accesses > 0)
-        };
-        self.cold_symbols.extend(other.cold_symbols);
-        self.cold_symbols.retain(|name| is_cold(DataSymbol::Name(name.clone())));
-        sort_and_dedup(&mut self.cold_symbols);
-        self.cold_literals.extend(other.cold_literals);
-        self.cold_literals.retain(|&hash| is_cold(DataSymbol::Literal(hash)));
-        sort_and_dedup(&mut self.cold_literals);
-        saturated
     }
 
     pub(super) fn decode(mut reader: Reader<'_>) -> Result<Self> {

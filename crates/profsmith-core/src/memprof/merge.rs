@@ -7,6 +7,7 @@ use std::sync::Mutex;
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
+use super::data_access::DataSum;
 use super::read::{Wanted, read_alone};
 use super::symbolize::Symbolizer;
 use super::{
@@ -33,15 +34,16 @@ pub(crate) struct Merger<'a> {
     symbolizer: Symbolizer<'a>,
     wanted: Wanted,
     sum: Sum,
+    notices: Mutex<BTreeSet<Notice>>,
 }
 
 #[derive(Default)]
 struct Sum {
     stacks: Mutex<Stacks>,
     records: Sharded<HashMap<u64, RecordSum>>,
-    /// All but the stacks and records, once there is an input.
+    data: Mutex<DataSum>,
+    /// All else, once there is an input.
     rest: Mutex<Option<HeapProfile>>,
-    notices: Mutex<BTreeSet<Notice>>,
 }
 
 #[derive(Default)]
@@ -61,7 +63,8 @@ impl<'a> Merger<'a> {
         } else {
             Wanted::All
         };
-        Ok(Self { symbolizer: Symbolizer::new(&options.binaries)?, wanted, sum: Sum::default() })
+        let symbolizer = Symbolizer::new(&options.binaries)?;
+        Ok(Self { symbolizer, wanted, sum: Sum::default(), notices: Mutex::default() })
     }
 
     /// Adds a raw or YAML input, whole or not at all.
@@ -69,7 +72,7 @@ impl<'a> Merger<'a> {
         let mut notices = Vec::new();
         let profile = read_alone(bytes, &self.symbolizer, self.wanted, &mut notices)?;
         self.sum.add(profile, input.weight(), None)?;
-        lock(&self.sum.notices).extend(notices.into_iter().map(|it| it.in_file(input.path())));
+        lock(&self.notices).extend(notices.into_iter().map(|it| it.in_file(input.path())));
         Ok(())
     }
 
@@ -85,6 +88,7 @@ impl<'a> Merger<'a> {
         notices: &mut Vec<Notice>,
     ) -> Result<Option<HeapProfile>> {
         self.symbolizer.finish(notices)?;
+        notices.extend(std::mem::take(&mut *lock(&self.notices)));
         let Some(profile) = self.sum.finish(notices) else { return Ok(None) };
         if selection.patterns() != [None, None] {
             let message =
@@ -137,11 +141,12 @@ impl Sum {
         let names = profile.names.drain().map(|(old, name)| new_name(old).cloned().unwrap_or(name));
         profile.names = names.map(|name| (name.guid(), name)).collect();
         let has_allocations = records.iter().any(|record| !record.allocations.is_empty());
-        self.add_rest(profile, has_allocations, weight);
+        lock(&self.data).add(std::mem::take(&mut profile.data), weight);
+        self.add_rest(profile, has_allocations);
         Ok(())
     }
 
-    fn add_rest(&self, profile: HeapProfile, has_allocations: bool, weight: u64) {
+    fn add_rest(&self, profile: HeapProfile, has_allocations: bool) {
         let mut rest = lock(&self.rest);
         let rest = rest.get_or_insert_default();
         if has_allocations {
@@ -154,15 +159,16 @@ impl Sum {
         rest.from_newest_version |= profile.from_newest_version;
         rest.from_full_schema |= profile.from_full_schema;
         rest.names.extend(profile.names);
-        if !profile.data.is_empty() && rest.data.add(profile.data, weight) {
-            lock(&self.notices).insert(Notice::overflow(u64::MAX).in_function("static data"));
-        }
     }
 
     fn finish(self, notices: &mut Vec<Notice>) -> Option<HeapProfile> {
         let mut profile = lock(&self.rest).take()?;
         profile.partial_fields = profile.partial_fields.intersection(profile.fields);
-        notices.extend(std::mem::take(&mut *lock(&self.notices)));
+        let data = std::mem::take(&mut *lock(&self.data));
+        if data.saturated {
+            notices.push(Notice::overflow(u64::MAX).in_function("static data"));
+        }
+        profile.data = data.finish();
         let mut sums: Vec<_> = self.records.into_shards().into_iter().flatten().collect();
         sums.sort_unstable_by_key(|&(function, _)| function);
         for &(function, _) in sums.iter().filter(|(_, sum)| sum.saturated) {

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use bstr::{BString, ByteSlice};
 use indexmap::IndexSet;
 
-use crate::Result;
 use crate::wire::{Reader, pad_to_word, push_uleb, push_words, zlib};
+use crate::{Error, Result};
 
 /// What stands between two strings in a file, so no string can hold it.
 pub(super) const SEPARATOR: u8 = 1;
@@ -96,7 +96,9 @@ impl DataAccesses {
         let start = reader;
         let (named, cold) = (reader.u64("number of strings")?, reader.u64("cold symbols")?);
         let size = reader.u64("size of strings")?;
-        let mut strings = read_strings(reader.section(size, "strings")?)?;
+        let mut allowance =
+            Allowance(start.rest().len().saturating_mul(1000).saturating_add(64 << 20));
+        let mut strings = read_strings(reader.section(size, "strings")?, &mut allowance)?;
         reader.skip_padding(size, "strings")?;
         if named.checked_add(cold) != Some(strings.len() as u64) {
             let found = strings.len();
@@ -109,7 +111,7 @@ impl DataAccesses {
         let cold_literals = reader.words(count, "cold literals")?.collect();
         let count = reader.u64("number of data records")?;
         let count = reader.fitting(count, 25, "data records")?;
-        let mut strings = Strings { allowance: (64 << 20) + 1000 * start.rest().len(), strings };
+        let mut strings = Strings { strings, allowance };
         let sampled = (0..count).map(|_| read_sampled(&mut reader, &mut strings));
         Ok(Self { sampled: sampled.collect::<Result<_>>()?, cold_symbols, cold_literals })
     }
@@ -150,7 +152,7 @@ impl DataAccesses {
 }
 
 /// Unlike a block of function names, this one is indexed by position and may hold empty strings.
-fn read_strings(mut block: Reader<'_>) -> Result<Vec<BString>> {
+fn read_strings(mut block: Reader<'_>, allowance: &mut Allowance) -> Result<Vec<BString>> {
     if block.is_empty() {
         return Ok(Vec::new());
     }
@@ -160,23 +162,33 @@ fn read_strings(mut block: Reader<'_>) -> Result<Vec<BString>> {
         packed => zlib::inflate(block.bytes(packed, "strings")?, size)
             .map_err(|error| error.at_offset(offset))?,
     };
+    // A separator deflates to a thousandth of a byte, and stands for a whole `BString`.
+    let separators = memchr::memchr_iter(SEPARATOR, &plain).count();
+    allowance.spend(separators.saturating_mul(size_of::<BString>()), offset)?;
     Ok(plain.split_str(&[SEPARATOR]).map(BString::from).collect())
+}
+
+/// How many more bytes the strings, and the references to them, may come to.
+struct Allowance(usize);
+
+impl Allowance {
+    fn spend(&mut self, bytes: usize, offset: usize) -> Result<()> {
+        let cause = "the data-access profile expands to more than 1000 times its size";
+        self.0 = self.0.checked_sub(bytes).ok_or_else(|| Error::limit(cause).at_offset(offset))?;
+        Ok(())
+    }
 }
 
 struct Strings {
     strings: Vec<BString>,
-    /// How many more bytes the references to them may come to.
-    allowance: usize,
+    allowance: Allowance,
 }
 
 impl Strings {
     fn get(&mut self, index: u64, at: &Reader<'_>) -> Result<BString> {
         let string = usize::try_from(index).ok().and_then(|index| self.strings.get(index));
         let string = string.ok_or_else(|| at.malformed(format!("there is no string {index}")))?;
-        self.allowance = self.allowance.checked_sub(string.len()).ok_or_else(|| {
-            crate::Error::limit("the data-access profile expands to more than 1000 times its size")
-                .at_offset(at.offset())
-        })?;
+        self.allowance.spend(string.len(), at.offset())?;
         Ok(string.clone())
     }
 }
@@ -193,4 +205,25 @@ fn read_sampled(reader: &mut Reader<'_>, strings: &mut Strings) -> Result<Sample
         Ok((strings.get(reader.u64("file name")?, &at)?, reader.u32("line")?))
     });
     Ok(SampledData { symbol, accesses, locations: locations.collect::<Result<_>>()? })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_block_of_nothing_but_separators_is_refused() {
+        const COUNT: u64 = 4 << 20;
+        let packed = zlib::deflate(&vec![SEPARATOR; COUNT as usize]);
+        let (mut block, mut file) = (Vec::new(), Vec::new());
+        push_uleb(&mut block, COUNT);
+        push_uleb(&mut block, packed.len() as u64);
+        block.extend(packed);
+        push_words(&mut file, [1, COUNT, block.len() as u64]);
+        file.extend(block);
+        pad_to_word(&mut file, 0);
+        push_words(&mut file, [0, 0]);
+        let error = DataAccesses::decode(Reader::new(&file)).err().map(|error| error.kind());
+        assert_eq!(error, Some(crate::ErrorKind::Limit));
+    }
 }

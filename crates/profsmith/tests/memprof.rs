@@ -358,3 +358,13 @@ fn random_hotness_follows_its_seed() {
     assert_eq!(merge(1), merge(1));
     assert!((1..5).any(|seed| merge(seed) != merge(5) && (1..5).contains(&merge(seed).1)));
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_seed_that_cannot_be_printed_does_not_end_the_merge() {
+    let folder = Folder::new();
+    let arguments = ["merge", "by22.v3", "--memprof-random-hotness", "-o", "out"];
+    let full = std::fs::File::options().write(true).open("/dev/full").unwrap();
+    let status = folder.0.command(support::PROFSMITH, &arguments).stderr(full).status().unwrap();
+    assert_eq!((status.code(), folder.totals()), (Some(0), [3, 5, 8, 594]));
+}

@@ -1,6 +1,7 @@
 //! The options of `merge` for heap profiles, which share an indexed file with counters.
 
 use std::hash::{BuildHasher, RandomState};
+use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -53,7 +54,8 @@ impl Args {
             0 => (RandomState::new().hash_one(()) as u32).max(1),
             seed => seed,
         };
-        eprintln!("random hotness seed = {seed}");
+        // Unlike `eprintln!`, this does not panic if stderr is closed or full.
+        let _ = writeln!(io::stderr(), "random hotness seed = {seed}");
         seed.into()
     }
 }

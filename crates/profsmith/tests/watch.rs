@@ -114,6 +114,17 @@ fn a_file_that_is_rewritten_after_it_counted_counts_once() {
 }
 
 #[test]
+fn a_file_that_is_renamed_after_it_counted_counts_once() {
+    let scratch = Scratch::new();
+    scratch.write("dir/a.part", run_of(1));
+    let watch = Watch::start(&scratch, &[]);
+    wait_until(|| total(&scratch) == 1);
+    fs::rename(scratch.path("dir/a.part"), scratch.path("dir/a")).unwrap();
+    assert_eq!(watch.stop(), Some(0));
+    assert_eq!(total(&scratch), 1);
+}
+
+#[test]
 fn bad_and_open_files_are_reported_at_the_end_and_kept() {
     let scratch = Scratch::new();
     scratch.write("dir/good", run_of(1));

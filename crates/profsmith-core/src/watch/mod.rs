@@ -105,11 +105,10 @@ impl Watcher {
     pub fn finish(&mut self) -> Result<Vec<Notice>, MergeError> {
         loop {
             let files = self.scan()?;
-            let is_outdated = |file: &Candidate| {
-                self.counted.get(&file.path).is_some_and(|old| *old != file.stamp)
-            };
-            if files.iter().any(is_outdated) {
-                // Counts cannot be taken back, but nothing was deleted, so all can be read again.
+            let is_current = |file: &&Candidate| self.counted.get(&file.path) == Some(&file.stamp);
+            if files.iter().filter(is_current).count() < self.counted.len() {
+                // A file has changed or moved since it counted. Counts cannot be taken back, but
+                // this watch has deleted nothing, so all can be read again.
                 (self.total, self.inputs) = (None, 0);
                 self.counted.clear();
             }

@@ -12,6 +12,8 @@ use std::process::{Child, Stdio};
 use std::time::{Duration, Instant};
 
 use profsmith_core::instr::InstrProfile;
+use profsmith_core::merge::FailureMode;
+use profsmith_core::watch::{WatchOptions, Watcher};
 use raw_builder::{Raw, Record};
 use rustix::process::{Pid, Signal, kill_process};
 use support::{PROFSMITH, Scratch, files_in};
@@ -51,7 +53,7 @@ impl Drop for Watch {
 }
 
 #[track_caller]
-fn wait_until(done: impl Fn() -> bool) {
+fn wait_until(mut done: impl FnMut() -> bool) {
     let start = Instant::now();
     while !done() {
         assert!(start.elapsed() < Duration::from_secs(60), "the watch made no progress");
@@ -138,6 +140,25 @@ fn bad_and_open_files_are_reported_at_the_end_and_kept() {
     watch(&["--failure-mode=all"]).warns(&["dir/cut: ", "dir/open: a process is still writing"]);
     assert_eq!((total(&scratch), files_in(scratch.path("dir")).len()), (1, 2));
     scratch.run(&[&WATCH[..], &["--", "true"]].concat()).fails(&["out: ", "only copy"]);
+}
+
+#[test]
+fn the_share_of_bad_files_is_that_of_all_rounds() {
+    let finish = |max_skipped| {
+        let scratch = Scratch::new();
+        let failure_mode = FailureMode::All { max_skipped };
+        let options = WatchOptions { failure_mode, ..Default::default() };
+        let mut watcher =
+            Watcher::new(&scratch.path("dir"), &scratch.path("out"), options).unwrap();
+        (0..32).for_each(|index| scratch.write(&format!("dir/{index}"), run_of(1)));
+        wait_until(|| watcher.poll().is_ok() && watcher.inputs() == 32);
+        (32..45).for_each(|index| scratch.write(&format!("dir/{index}"), run_of(1)));
+        (45..50).for_each(|index| scratch.write(&format!("dir/{index}"), &run_of(1)[..150]));
+        watcher.finish().map(|_| total(&scratch)).map_err(|error| error.to_string())
+    };
+    assert_eq!(finish(10.0), Ok(45));
+    let error = finish(9.9).unwrap_err();
+    assert!(error.ends_with("5 of 50 inputs cannot be read (45 good, 5 bad)"), "{error}");
 }
 
 #[test]

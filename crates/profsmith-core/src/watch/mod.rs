@@ -137,11 +137,11 @@ impl Watcher {
     fn fold(&mut self, files: &[Candidate], last: bool) -> Result<Option<Vec<Notice>>, MergeError> {
         let new = files.iter().map(|file| Input::file(&file.path));
         let inputs: Vec<_> = self.total.iter().cloned().chain(new).collect();
-        let job = Job {
-            failure_mode: self.failure_mode(inputs.len(), files.len(), last),
-            ..Job::new(&inputs)
-        };
-        let merged = instr::merge(job, &self.options.merge)?;
+        let all = self.inputs + files.len();
+        let job =
+            Job { failure_mode: self.failure_mode(inputs.len(), all, last), ..Job::new(&inputs) };
+        let merged = instr::merge(job, &self.options.merge)
+            .map_err(|error| MergeError { inputs: error.inputs.and(Some(all)), ..error })?;
         let mut notices = merged.notices;
         let skipped = notices.iter().filter(|notice| notice.kind == NoticeKind::Skipped);
         let skipped: HashSet<_> = skipped.filter_map(|notice| notice.file.clone()).collect();
@@ -174,12 +174,13 @@ impl Watcher {
         Ok(Some(notices))
     }
 
-    /// The share that may be skipped refers to all inputs, not to those of the last round.
-    fn failure_mode(&self, merged: usize, new: usize, last: bool) -> FailureMode {
+    /// The share that may be skipped refers to `all` inputs, not to those `merged` in the last round.
+    fn failure_mode(&self, merged: usize, all: usize, last: bool) -> FailureMode {
         match self.options.failure_mode {
             _ if !last => FailureMode::Never,
+            // Rounded up, so that exactly the allowed share passes.
             FailureMode::All { max_skipped } => FailureMode::All {
-                max_skipped: max_skipped * (self.inputs + new) as f64 / merged.max(1) as f64,
+                max_skipped: (max_skipped * all as f64 / merged.max(1) as f64).next_up(),
             },
             other => other,
         }

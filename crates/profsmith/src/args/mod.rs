@@ -7,8 +7,9 @@ use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
 use anyhow::Result;
+use clap::builder::BoolishValueParser;
 use clap::parser::ValueSource;
-use clap::{ArgMatches, Args, FromArgMatches, Subcommand};
+use clap::{Arg, ArgMatches, Args, FromArgMatches, Subcommand};
 
 use crate::cmd::{self, Command};
 
@@ -86,5 +87,21 @@ pub fn definition(tool: Option<&'static str>) -> clap::Command {
             .subcommand_required(true)
             .arg_required_else_help(true),
     };
-    root.version(VERSION).propagate_version(true).args_override_self(true)
+    root.mut_args(optional_value)
+        .mut_subcommands(|command| command.mut_args(optional_value))
+        .version(VERSION)
+        .propagate_version(true)
+        .args_override_self(true)
+}
+
+/// An option whose value is named `BOOL` is a flag that `--NAME=false` can turn off.
+fn optional_value(arg: Arg) -> Arg {
+    match arg.get_value_names() {
+        Some([name]) if name == "BOOL" => arg
+            .num_args(0..=1)
+            .require_equals(true)
+            .default_missing_value("true")
+            .value_parser(BoolishValueParser::new()),
+        _ => arg,
+    }
 }

@@ -22,8 +22,7 @@ pub struct Args {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(0..=4))]
     memprof_version: Option<u32>,
     /// Write every measurement, not only the four that compilers read [default: if an input was so written]
-    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
-    #[arg(default_missing_value = "true", value_parser = clap::builder::BoolishValueParser::new())]
+    #[arg(long, value_name = "BOOL")]
     memprof_full_schema: Option<bool>,
     /// Make each allocation context cold or not at random, to test a compiler
     #[arg(long)]

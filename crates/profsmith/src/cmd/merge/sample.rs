@@ -50,8 +50,7 @@ pub struct Args {
     #[arg(long)]
     split_layout: bool,
     /// Mark code without samples as unknown rather than cold [default: if any input is so marked]
-    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
-    #[arg(default_missing_value = "true", value_parser = clap::builder::BoolishValueParser::new())]
+    #[arg(long, value_name = "BOOL")]
     gen_partial_profile: Option<bool>,
     /// Add the names in FILE, one on each line, to the list of the binary's functions
     #[arg(long, value_name = "FILE")]

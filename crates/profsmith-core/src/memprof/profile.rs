@@ -99,7 +99,7 @@ pub struct Summary {
 
 impl Summary {
     /// Summarizes contexts that are all distinct.
-    pub fn of<'a>(
+    pub(super) fn of<'a>(
         contexts: impl IntoIterator<Item = &'a Allocation>,
         thresholds: &Thresholds,
     ) -> Self {

@@ -29,10 +29,10 @@ pub struct StackId(u32);
 
 impl StackId {
     /// The stack of no frames.
-    pub const EMPTY: Self = Self(0);
+    pub(crate) const EMPTY: Self = Self(0);
 
     /// A dense number, below [`Stacks::count`].
-    pub fn index(self) -> usize {
+    pub(crate) fn index(self) -> usize {
         self.0 as usize
     }
 }
@@ -74,7 +74,7 @@ impl Stacks {
     }
 
     /// The number of stacks, the empty one and the callers of every stack included.
-    pub fn count(&self) -> usize {
+    pub(crate) fn count(&self) -> usize {
         self.nodes.len()
     }
 
@@ -84,13 +84,13 @@ impl Stacks {
     }
 
     /// Every frame, once.
-    pub fn distinct_frames(&self) -> impl ExactSizeIterator<Item = &Frame> + Clone {
+    pub(crate) fn distinct_frames(&self) -> impl ExactSizeIterator<Item = &Frame> + Clone {
         self.frames.iter()
     }
 
     /// As [`Self::frames`], by position in [`Self::distinct_frames`].
     #[inline]
-    pub fn frame_indexes(&self, mut stack: StackId) -> impl Iterator<Item = usize> + Clone {
+    pub(crate) fn frame_indexes(&self, mut stack: StackId) -> impl Iterator<Item = usize> + Clone {
         std::iter::from_fn(move || {
             let node = (stack != StackId::EMPTY).then(|| self.nodes[stack.index()])?;
             stack = node.callers;
@@ -109,7 +109,7 @@ impl Stacks {
     }
 
     /// The id of the stack with these frames, from the allocation or call outward.
-    pub fn intern(&mut self, frames: &[Frame]) -> StackId {
+    pub(super) fn intern(&mut self, frames: &[Frame]) -> StackId {
         frames.iter().rev().fold(StackId::EMPTY, |callers, &frame| {
             let frame = self.intern_frame(frame);
             self.push(callers, frame)

@@ -78,7 +78,7 @@ impl Stats {
     }
 
     /// Sets a field.
-    pub fn set(&mut self, field: Field, value: u64) {
+    pub(super) fn set(&mut self, field: Field, value: u64) {
         match essential_index(field) {
             Some(index) => self.essentials[index] = value,
             None => self.details_mut().values[field as usize] = value,

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::io::{self, Write};
 
-use super::{FrameTexts, Part};
+use crate::memprof::parts::{FrameTexts, Part};
 use crate::memprof::{DataAccesses, DataSymbol, Fields, Frame, HeapProfile, SampledData, StackId};
 use crate::wire::text::push_decimal;
 use crate::wire::yaml::{push_key, push_scalar};

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::{FrameTexts, Part};
+use crate::memprof::parts::{FrameTexts, Part};
 use crate::memprof::{Fields, Frame, HeapProfile, Segment, Stats};
 use crate::names::hex;
 use crate::wire::text::push_decimal;

@@ -3,8 +3,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::indexed;
-use crate::instr::IndexedReader;
+use super::{Section, WriteOptions, indexed, yaml};
 use crate::wire::hash_table::{Encode, KeyLength, Table, TableWriter};
 use crate::wire::{Reader, push_words};
 
@@ -113,9 +112,18 @@ fn wrong_counts_and_offsets_in_a_table_are_errors() {
 
 #[test]
 fn version_2_records_are_read_with_and_without_key_lengths() {
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../testdata/memprof/by19.v2");
-    let file = std::fs::read(path).unwrap();
-    let section = IndexedReader::new(&file).unwrap().heap_section().unwrap().unwrap();
+    let frame =
+        |line| format!("{{ Function: main, LineOffset: {line}, Column: 1, IsInlineFrame: false }}");
+    let (frames, stats) = (format!("[{}, {}]", frame(1), frame(2)), "{ TotalSize: 16 }");
+    let text = format!(
+        "HeapProfileRecords:\n  - GUID: main\n    AllocSites: [{{ Callstack: {frames}, MemInfoBlock: {stats} }}]\n"
+    );
+    let options = WriteOptions { version: Some(2), ..Default::default() };
+    let section =
+        Section::new(yaml::read(text.as_bytes()).unwrap(), &options, None, &mut Vec::new());
+    let mut file = Vec::new();
+    section.unwrap().write(&mut file, 0, |_, _| Ok(())).unwrap();
+    let section = Reader::new(&file);
     let mut reader = section;
     let header: Vec<_> = reader.words(11, "header and schema").unwrap().collect();
     let items = |offsets, keys| items_of(&open(&file, offsets, keys).unwrap());
@@ -132,9 +140,8 @@ fn version_2_records_are_read_with_and_without_key_lengths() {
     old[..48].copy_from_slice(header.map(u64::to_le_bytes).as_flattened());
 
     let [released, old] = [section, Reader::new(&old)].map(|section| {
-        let mut profile = indexed::read(section).unwrap();
-        assert_eq!(profile.contexts().len(), 5);
-        profile.records.sort_by_key(|record| record.function);
+        let profile = indexed::read(section).unwrap();
+        assert_eq!(profile.contexts()[0].stats.bytes(), 16);
         let mut text = Vec::new();
         profile.write_yaml(&mut text).unwrap();
         text

@@ -46,20 +46,17 @@ mod tests {
         )
     }
 
-    fn has_id(fixture: &str, id: u64) -> bool {
-        let path = format!("{}/../../testdata/memprof/{fixture}", env!("CARGO_MANIFEST_DIR"));
-        memchr::memmem::find(&std::fs::read(path).unwrap(), &id.to_le_bytes()).is_some()
-    }
-
+    /// The numbers are those in files that LLVM 19 and 22 wrote.
     #[test]
     fn ids_are_those_of_llvm() {
         let function = crate::names::guid(b"duplicate");
         let leaf = Frame { function, line_offset: 1, column: 25, inline: false };
-        assert!(has_id("by19.v2", older_id(&leaf)) && !has_id("by19.v2", frame_id(&leaf)));
-        assert!(has_id("by22.v2", frame_id(&leaf)));
+        assert_eq!(older_id(&leaf), 0x51ae_f00f_f353_c85f);
+        assert_eq!(frame_id(&leaf), 0xda2d_9a93_a816_e40e);
         let caller =
             Frame { function: crate::names::guid(b"main"), line_offset: 6, column: 8, ..leaf };
-        assert!(has_id("by22.v2", stack_id([leaf, caller].iter().map(frame_id), &mut Vec::new())));
+        let frames = [leaf, caller].map(|frame| frame_id(&frame));
+        assert_eq!(stack_id(frames.into_iter(), &mut Vec::new()), 0xeea9_093b_f8cc_ca7b);
     }
 
     #[test]

@@ -162,6 +162,16 @@ fn the_share_of_bad_files_is_that_of_all_rounds() {
 }
 
 #[test]
+fn an_earlier_report_in_the_folder_is_no_input() {
+    let scratch = Scratch::new();
+    scratch.write("dir/a", run_of(1));
+    for _ in 0..2 {
+        scratch.run(&[&WATCH[..], &["--report=dir/report", "--", "true"]].concat()).is_quiet();
+        assert_eq!(total(&scratch), 1);
+    }
+}
+
+#[test]
 fn only_one_watch_writes_an_output() {
     let scratch = Scratch::new();
     scratch.write("dir/a", run_of(1));

@@ -38,10 +38,10 @@ pub struct Candidate {
     pub stamp: Stamp,
 }
 
-/// Every file below `folder` but `ours`.
-pub fn scan(folder: &Path, ours: &[&Path]) -> Result<Vec<Candidate>> {
+/// Every file below `folder` but the `excluded`.
+pub fn scan<'a>(folder: &Path, excluded: impl Iterator<Item = &'a Path>) -> Result<Vec<Candidate>> {
     let mut collector = Collector::default();
-    ours.iter().for_each(|path| collector.exclude(path));
+    excluded.for_each(|path| collector.exclude(path));
     collector.add(folder, NonZeroU64::MIN)?;
     let paths = collector.finish().0.into_iter().map(|input| input.path().to_owned());
     // A file may vanish between the listing and this look.

@@ -32,6 +32,8 @@ pub struct WatchOptions {
     pub strict: bool,
     /// What to do about inputs that are still bad at the end.
     pub failure_mode: FailureMode,
+    /// Files below the folder that are no inputs. The output and its own files never are.
+    pub excluded: Vec<PathBuf>,
     /// How to merge. The total is merged again in each round, so renames must not form a chain.
     pub merge: MergeOptions,
     /// How to write.
@@ -130,7 +132,9 @@ impl Watcher {
     }
 
     fn scan(&self) -> Result<Vec<Candidate>> {
-        files::scan(&self.folder, &[&self.output, self.journal.path(), &self.lock.0])
+        let ours = [&self.output, self.journal.path(), &self.lock.0];
+        let excluded = self.options.excluded.iter().map(PathBuf::as_path);
+        files::scan(&self.folder, excluded.chain(ours))
     }
 
     /// One round. Gives nothing if a file changed under it, in which case nothing has counted.

@@ -41,6 +41,7 @@ pub fn run(args: &super::Args, folder: &Path, mut context: Context<'_>) -> Resul
         sparse: args.instr.sparse,
         strict: args.strict,
         failure_mode: context.failure_mode,
+        excluded: Vec::from_iter(args.report.clone()),
         merge,
         write,
     };

@@ -16,7 +16,7 @@ use profsmith_core::merge::FailureMode;
 use profsmith_core::watch::{WatchOptions, Watcher};
 use raw_builder::{Raw, Record};
 use rustix::process::{Pid, Signal, kill_process};
-use support::{PROFSMITH, Scratch, files_in};
+use support::{PROFSMITH, Scratch, files_in, testdata};
 
 const WATCH: [&str; 5] = ["merge", "--watch", "dir", "-o", "out"];
 
@@ -169,6 +169,19 @@ fn an_earlier_report_in_the_folder_is_no_input() {
         scratch.run(&[&WATCH[..], &["--report=dir/report", "--", "true"]].concat()).is_quiet();
         assert_eq!(total(&scratch), 1);
     }
+}
+
+#[test]
+fn a_round_needs_no_heap_profile_of_each_binary() {
+    let scratch = Scratch::new();
+    let fixture = |release, kind| testdata(&format!("memprof/{release}.{kind}"));
+    let [old, new] = [19, 22].map(|it| format!("--profiled-binary={}", fixture(it, "elf")));
+    for release in [19, 22] {
+        scratch.write("dir/run", fs::read(fixture(release, "raw")).unwrap());
+        let options = ["--delete-inputs", &old, &new, "--", "true"];
+        scratch.run(&[&WATCH[..], &options].concat()).succeeds();
+    }
+    assert_eq!(scratch.run(&["show", "--memory", "--json", "out"]).json()["bytes"], 2 * 594);
 }
 
 #[test]

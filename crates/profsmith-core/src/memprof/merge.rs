@@ -24,6 +24,8 @@ use crate::{Notice, NoticeKind, Result};
 pub struct MergeOptions {
     /// The executables and shared libraries that raw profiles come from.
     pub binaries: Vec<ProfiledBinary>,
+    /// Do not fail if there are raw profiles, and one of the binaries is in none of them.
+    pub allow_unused_binaries: bool,
     /// Save time and memory by keeping only those fields of raw profiles that their compiler reads.
     /// [`WriteOptions::needs_every_field`](super::WriteOptions::needs_every_field) tells when not to.
     pub skip_unused_fields: bool,
@@ -32,6 +34,7 @@ pub struct MergeOptions {
 /// The sum of the heap profiles of a merge. All threads share it.
 pub(crate) struct Merger<'a> {
     symbolizer: Symbolizer<'a>,
+    allow_unused_binaries: bool,
     wanted: Wanted,
     sum: Sum,
     notices: Mutex<BTreeSet<Notice>>,
@@ -64,7 +67,13 @@ impl<'a> Merger<'a> {
             Wanted::All
         };
         let symbolizer = Symbolizer::new(&options.binaries)?;
-        Ok(Self { symbolizer, wanted, sum: Sum::default(), notices: Mutex::default() })
+        Ok(Self {
+            symbolizer,
+            allow_unused_binaries: options.allow_unused_binaries,
+            wanted,
+            sum: Sum::default(),
+            notices: Mutex::default(),
+        })
     }
 
     /// Adds a raw or YAML input, whole or not at all.
@@ -87,7 +96,10 @@ impl<'a> Merger<'a> {
         selection: &Selection,
         notices: &mut Vec<Notice>,
     ) -> Result<Option<HeapProfile>> {
-        self.symbolizer.finish(notices)?;
+        if !self.allow_unused_binaries {
+            self.symbolizer.check_all_matched()?;
+        }
+        notices.extend(self.symbolizer.missing_debug_info());
         notices.extend(std::mem::take(&mut *lock(&self.notices)));
         let Some(profile) = self.sum.finish(notices) else { return Ok(None) };
         if selection.patterns() != [None, None] {

@@ -56,7 +56,8 @@ impl HeapProfile {
                 notices.push(Notice::new(NoticeKind::Advice, message).in_file(input.path()));
             }
         }
-        symbolizer.finish(notices)?;
+        symbolizer.check_all_matched()?;
+        notices.extend(symbolizer.missing_debug_info());
         Ok(profile)
     }
 

@@ -95,15 +95,19 @@ impl<'a> Symbolizer<'a> {
         Ok(AddressMap(mappings))
     }
 
-    /// Fails if raw profiles were read, and some binary was in none. Reports missing debug info.
-    pub fn finish(&self, notices: &mut Vec<Notice>) -> Result<()> {
+    /// Fails if raw profiles were read, and some binary was in none.
+    pub fn check_all_matched(&self) -> Result<()> {
         let seen: Vec<_> = lock(&self.seen).iter().cloned().collect();
         let unmatched = self.modules.iter().filter(|it| !it.matched.load(Ordering::Relaxed));
         if !seen.is_empty() && unmatched.clone().next().is_some() {
             return Err(mismatch(unmatched, &seen));
         }
-        notices.extend(self.modules.iter().flat_map(|module| module.debug_info.missing_units()));
         Ok(())
+    }
+
+    /// What the lookups so far have found missing.
+    pub fn missing_debug_info(&self) -> impl Iterator<Item = Notice> {
+        self.modules.iter().flat_map(|module| module.debug_info.missing_units())
     }
 
     /// The names that the binaries have for these GUIDs.

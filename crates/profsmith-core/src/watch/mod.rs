@@ -59,7 +59,9 @@ pub struct Watcher {
 impl Watcher {
     /// Starts watching. The output is continued if an earlier watch deleted its inputs, and is
     /// replaced otherwise.
-    pub fn new(folder: &Path, output: &Path, options: WatchOptions) -> Result<Self> {
+    pub fn new(folder: &Path, output: &Path, mut options: WatchOptions) -> Result<Self> {
+        // A round has the heap profiles of only some of the programs.
+        options.merge.heap.allow_unused_binaries = true;
         fs::create_dir_all(folder).map_err(|error| Error::from(error).in_file(folder))?;
         let lock = take_lock(output)?;
         let (journal, total) = Journal::recover(output)?;

@@ -37,7 +37,7 @@ impl Args {
         let open = |path| ProfiledBinary::open(&Input::open(path)?);
         let binaries = self.profiled_binary.iter().map(open).collect::<Result<_, _>>()?;
         let needs_all = output.previous_version || output.heap.needs_every_field(output.target);
-        Ok(MergeOptions { binaries, skip_unused_fields: !needs_all })
+        Ok(MergeOptions { binaries, skip_unused_fields: !needs_all, ..Default::default() })
     }
 
     pub fn write_options(&self) -> WriteOptions {

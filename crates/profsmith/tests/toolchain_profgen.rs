@@ -173,6 +173,21 @@ fn separate_debug_files_agree() {
 }
 
 #[test]
+fn code_below_a_caller_without_debug_info_is_reported() {
+    let (scratch, source) = (Scratch::new(), testdata("profgen/calls.cpp"));
+    let flags = ["-O2", "-fno-omit-frame-pointer", "-fno-rtti", "-fno-exceptions"];
+    scratch.tool("clang++-22", &[&flags[..], &["-c", &source]].concat()).succeeds();
+    let rest = ["-g", "calls.o", &testdata("profgen/helper.cpp"), "-o", "app"];
+    scratch.tool("clang++-22", &[&flags[..], &BARE, &rest].concat()).succeeds();
+    let build = Build(scratch).with_traces(&[]);
+    let arguments = ["profgen", "--binary=app", "--perfscript=hybrid", "--format=text", "-o", "-"];
+    let lost = build.0.run(&arguments).warns(&["has a caller without debug info"]).text();
+    assert!(lost.contains("_Z6helperl:0:"), "{lost}");
+    let flat = build.0.run(&[&arguments[..], &["--ignore-stack-samples"]].concat()).succeeds();
+    assert!(!flat.stderr.contains("has a caller") && !flat.text().contains("_Z6helperl:0:"));
+}
+
+#[test]
 fn options_agree() {
     for mode in [LINES, PROBES] {
         let build = Build::bare(&[mode]);

@@ -113,3 +113,12 @@ fn reports_go_to_stdout() {
     assert_eq!(Vec::from_iter(call.split_whitespace()), ["183c:", "jmp", "0x1810", "_Z6secondl:2"]);
     profile_of("line", HELPER_SAMPLE, &["--format=gcc"]).fails(&["GCC"]);
 }
+
+#[test]
+fn the_share_that_has_no_context_is_reported() {
+    // `main` calls `helper` at 0xaac, and no line is known within that instruction.
+    let scratch = Scratch::new();
+    scratch.write("counts", "[0xaac]\n1\nc90-ca0:30\n0\n[0xaad]\n1\nc90-ca0:10\n0\n");
+    profgen(&scratch, "line", &["--unsymbolized-profile=counts"])
+        .warns(&["25.0% of the sampled code has a caller without debug info"]);
+}

@@ -20,6 +20,8 @@ use crate::sample::{Attributes, Location};
 pub struct Expanded {
     pub contexts: Contexts,
     pub runs: Vec<Counted>,
+    /// The count of the stretches that have no context, since a caller lacks debug info.
+    pub orphaned: u64,
 }
 
 pub fn expand(
@@ -33,9 +35,9 @@ pub fn expand(
     let batches = runs::batches(&counts.runs).into_par_iter().map(|batch| {
         let mut expander = Expander::new(code, table, &trie, limits);
         runs::by_context(batch).for_each(|(stack, runs)| expander.add(&counts.stacks, stack, runs));
-        (expander.runs, expander.inlined)
+        (expander.runs, (expander.inlined, expander.orphaned))
     });
-    let (batches, inlined): (Vec<_>, Vec<_>) = batches.unzip();
+    let (batches, (inlined, orphaned)): (Vec<_>, (Vec<_>, Vec<_>)) = batches.unzip();
     counts.runs = Vec::new();
     let mut runs = Vec::with_capacity(batches.iter().map(Vec::len).sum());
     batches.into_iter().for_each(|batch| runs.extend(batch));
@@ -49,7 +51,7 @@ pub fn expand(
         runs.extend(named.into_iter().map(|(run, count)| (Run { context, ..run }, count)));
     }
     runs::consolidate(&mut runs);
-    Expanded { contexts, runs }
+    Expanded { contexts, runs, orphaned: orphaned.into_iter().fold(0, u64::saturating_add) }
 }
 
 /// The first and last instruction of a part of a stretch, and its scope.
@@ -66,6 +68,7 @@ struct Expander<'e, 'a> {
     callers: Vec<Call>,
     runs: Vec<Counted>,
     inlined: Vec<u32>,
+    orphaned: u64,
 }
 
 impl<'e, 'a> Expander<'e, 'a> {
@@ -77,11 +80,14 @@ impl<'e, 'a> Expander<'e, 'a> {
     ) -> Self {
         let (parts, located, stack, callers, runs, inlined) = Default::default();
         let finder = ContextFinder::new(trie, limits);
-        Self { code, table, finder, parts, located, stack, callers, runs, inlined }
+        Self { code, table, finder, parts, located, stack, callers, runs, inlined, orphaned: 0 }
     }
 
     fn add(&mut self, stacks: &Paths<Site>, stack: u32, runs: &[Counted]) {
         let has_callers = self.expand_stack(stacks, stack).is_some();
+        if !has_callers {
+            self.orphaned = self.orphaned.saturating_add(runs::total(runs));
+        }
         let mut known = HashMap::default();
         let mut context = |scope: Option<u32>| {
             let Some(scope) = scope.filter(|_| has_callers) else { return ROOT };
@@ -160,7 +166,7 @@ fn cut(code: &CodeMap<'_>, table: &LineTable, run: Run) -> Box<[Part]> {
 type TakenCall = (u32, Edge, u64);
 
 pub fn count(
-    Expanded { mut contexts, runs }: Expanded,
+    Expanded { mut contexts, runs, .. }: Expanded,
     table: &LineTable,
     functions: &Functions<'_, '_>,
     names: &Names,

@@ -173,6 +173,22 @@ fn separate_debug_files_agree() {
 }
 
 #[test]
+fn a_debug_link_without_a_build_id_leads_only_to_its_own_file() {
+    let build = Build::bare(&[LINES, "-Wl,--build-id=none"]);
+    let whole = build.output(true, "--perfscript=lbr");
+    let objcopy = |arguments: &[&str]| build.0.tool("llvm-objcopy-22", arguments).succeeds();
+    objcopy(&["--only-keep-debug", "app", "app.debug"]);
+    objcopy(&["--strip-debug", "--add-gnu-debuglink=app.debug", "app"]);
+    assert_eq!(build.output(true, "--perfscript=lbr"), whole);
+
+    build
+        .compile("clang++-22", &[&BARE[..], &["-O1", "-Wl,--build-id=none", "-o", "new"]].concat());
+    objcopy(&["--only-keep-debug", "new", "app.debug"]);
+    let arguments = ["profgen", "--binary=app", "--perfscript=lbr", "-o", "out"];
+    build.0.run(&arguments).fails(&["no debug info"]);
+}
+
+#[test]
 fn code_below_a_caller_without_debug_info_is_reported() {
     let (scratch, source) = (Scratch::new(), testdata("profgen/calls.cpp"));
     let flags = ["-O2", "-fno-omit-frame-pointer", "-fno-rtti", "-fno-exceptions"];

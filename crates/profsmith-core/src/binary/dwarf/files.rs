@@ -19,12 +19,10 @@ pub(super) fn debug_file<'a>(
     binary: &Binary<'a>,
     paths: &DebugPaths,
 ) -> Result<Option<Binary<'a>>> {
-    let belongs = |file: &Binary<'_>| {
-        file.build_id().zip(binary.build_id()).is_none_or(|(found, wanted)| found == wanted)
-    };
+    let has_same_id = |file: &Binary<'_>| Some(file.build_id()? == binary.build_id()?);
     if let Some(path) = &paths.debug_file {
         let file = binary.open_related(&Input::file(path))?;
-        if !belongs(&file) {
+        if has_same_id(&file) == Some(false) {
             let cause = format!("its build id is not that of {}", binary.path().display());
             return Err(Error::incompatible(cause).in_file(path));
         }
@@ -34,12 +32,22 @@ pub(super) fn debug_file<'a>(
         return Ok(None);
     }
     for path in debug_file_candidates(binary).into_iter().filter(|path| path.is_file()) {
-        let file = binary.open_related(&Input::file(path))?;
-        if belongs(&file) && file.object().has_debug_symbols() {
+        let input = Input::file(path);
+        let file = binary.open_related(&input)?;
+        let belongs = has_same_id(&file).map_or_else(|| fits_debug_link(binary, &input), Ok)?;
+        if belongs && file.object().has_debug_symbols() {
             return Ok(Some(file));
         }
     }
     Ok(None)
+}
+
+/// Without build ids, only the checksum in a debug link tells a stale file from the right one.
+fn fits_debug_link(binary: &Binary<'_>, candidate: &Input) -> Result<bool> {
+    let Ok(Some((_, wanted))) = binary.object().gnu_debuglink() else { return Ok(true) };
+    let mut checksum = flate2::Crc::new();
+    checksum.update(&candidate.map()?);
+    Ok(checksum.sum() == wanted)
 }
 
 fn debug_file_candidates(binary: &Binary<'_>) -> Vec<PathBuf> {

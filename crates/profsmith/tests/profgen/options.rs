@@ -122,3 +122,20 @@ fn the_share_that_has_no_context_is_reported() {
     profgen(&scratch, "line", &["--unsymbolized-profile=counts"])
         .warns(&["25.0% of the sampled code has a caller without debug info"]);
 }
+
+#[test]
+fn counts_and_data_accesses_keep_to_the_limits_of_traces() {
+    let scratch = Scratch::new();
+    let read = |option: &str, content: &[u8]| {
+        scratch.write("input", content);
+        profgen(&scratch, "line", &["--perfscript", &fixture("line.lbr.txt"), option, "input"])
+    };
+    let deep = |frames| format!("[{}]\n1\nc90-ca0:5\n0\n", vec!["0xaac"; frames].join(" @ "));
+    let packed = zstd::encode_all(deep(8192).as_bytes(), 1).unwrap();
+    read("--unsymbolized-profile", &packed).succeeds();
+    read("--unsymbolized-profile", deep(8193).as_bytes()).fails(&["line 1", "8192 frames"]);
+
+    let bomb = zstd::encode_all(&vec![b' '; 1 << 20][..], 1).unwrap().repeat(200);
+    read("--unsymbolized-profile", &bomb).fails(&["input: expands to more than 2000 times"]);
+    read("--data-access-perftrace", &bomb).fails(&["input: line 1", "16 MiB"]);
+}

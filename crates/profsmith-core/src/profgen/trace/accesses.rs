@@ -1,13 +1,13 @@
 //! The vtables that virtual calls load from, in the dump of `perf report -D` for memory events.
 
-use std::io::BufRead;
+use std::io::{BufRead, Read};
 use std::ops::Range;
 
 use bstr::ByteSlice;
 use foldhash::HashMap;
 use object::{Object, ObjectSymbol};
 
-use super::chunks::parse_mapping;
+use super::chunks::{MAX_SAMPLE_SIZE, parse_mapping, sample_too_long};
 use super::mappings::{Load, Matcher};
 use crate::Result;
 use crate::profgen::code_map::Site;
@@ -29,9 +29,15 @@ pub fn read(source: &mut dyn BufRead, matcher: &mut Matcher<'_, '_>) -> Result<V
 
     let linked = Load(program.code.address(0));
     let (mut loads, mut counts) = (HashMap::default(), HashMap::<_, u64>::default());
-    for (index, line) in source.split(b'\n').enumerate() {
-        let line = line?;
-        let garbled = |what| expected(what, &line).at_line(index + 1);
+    let mut line = Vec::new();
+    for number in 1.. {
+        line.clear();
+        match source.take(MAX_SAMPLE_SIZE as u64 + 1).read_until(b'\n', &mut line)? {
+            0 => break,
+            1..=MAX_SAMPLE_SIZE => {}
+            _ => return Err(sample_too_long().at_line(number)),
+        }
+        let garbled = |what| expected(what, line.trim_ascii_end()).at_line(number);
         if let Some(at) = line.find("PERF_RECORD_MMAP") {
             let mut build_id = Vec::new();
             let mapping = parse_mapping(line[at..].trim_ascii_end(), &mut build_id);

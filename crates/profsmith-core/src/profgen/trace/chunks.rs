@@ -15,7 +15,7 @@ use crate::{Error, Result};
 
 const CHUNK_SIZE: usize = 256 << 10;
 /// The most text that one sample may take.
-const MAX_SAMPLE_SIZE: usize = 16 << 20;
+pub const MAX_SAMPLE_SIZE: usize = 16 << 20;
 const MAPPING_EVENT: &str = "PERF_RECORD_MMAP";
 
 pub struct Chunk {
@@ -90,8 +90,7 @@ impl<'c, 'm, 'a> Chunker<'c, 'm, 'a> {
                 return Ok(Some(text));
             }
             if text.len() > MAX_SAMPLE_SIZE {
-                let most = MAX_SAMPLE_SIZE >> 20;
-                return Err(Error::limit(format!("a sample takes more than {most} MiB of text")));
+                return Err(sample_too_long());
             }
         }
     }
@@ -107,6 +106,10 @@ impl<'c, 'm, 'a> Chunker<'c, 'm, 'a> {
         }
         Ok(())
     }
+}
+
+pub fn sample_too_long() -> Error {
+    Error::limit(format!("a sample takes more than {} MiB of text", MAX_SAMPLE_SIZE >> 20))
 }
 
 fn line_start(text: &[u8]) -> usize {

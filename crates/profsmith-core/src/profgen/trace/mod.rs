@@ -30,7 +30,7 @@ use super::program::Program;
 use super::report::{Report, Usage};
 use super::runs::{self, Counted};
 use super::trie::Paths;
-use crate::input::{Input, decompressor};
+use crate::input::{Buffer, Input, decompressor};
 use crate::output::BUFFER_SIZE;
 use crate::sample::Context;
 use crate::wire::{lock, text};
@@ -106,8 +106,11 @@ impl<'r, 'a> TraceReader<'r, 'a> {
     ) -> Result<()> {
         let before = self.tallies();
         let mut matcher = Matcher::new(self.program, self.options);
-        self.dispatch(source, kind, is_file.then_some(path), &mut matcher)
-            .map_err(|error| error.in_file(path))?;
+        let read = match kind {
+            TraceKind::Unsymbolized => self.read_unsymbolized(path, source),
+            _ => self.stream(source, kind, is_file.then_some(path), &mut matcher),
+        };
+        read.map_err(|error| error.in_file(path))?;
         self.traces += usize::from(kind != TraceKind::DataAccesses);
         self.report.mappings.append(&mut matcher.listed);
         if matches!(kind, TraceKind::Any | TraceKind::PerfData) {
@@ -119,7 +122,15 @@ impl<'r, 'a> TraceReader<'r, 'a> {
         Ok(())
     }
 
-    fn dispatch(
+    /// This kind is held whole, so it is expanded within the limits of every other such input.
+    fn read_unsymbolized(&mut self, path: &Path, source: &mut dyn Read) -> Result<()> {
+        let (mut stored, mut buffer) = (Vec::new(), Buffer::default());
+        source.read_to_end(&mut stored)?;
+        let input = Input::memory(path, stored);
+        self.unsymbolized.read(input.read(&mut buffer)?, self.program, self.options, &self.ledger)
+    }
+
+    fn stream(
         &mut self,
         source: &mut dyn Read,
         kind: TraceKind,
@@ -145,30 +156,18 @@ impl<'r, 'a> TraceReader<'r, 'a> {
         file: Option<&Path>,
         matcher: &mut Matcher<'_, '_>,
     ) -> Result<()> {
-        match (kind, MAGICS.contains(&head)) {
-            (TraceKind::Any | TraceKind::PerfData, true) => {
-                let whole = file.map(|path| Input::file(path).map()).transpose()?;
-                let mut source = BufReader::with_capacity(BUFFER_SIZE, head.chain(rest));
-                let mut batcher =
-                    Batcher::new(PerfFile::open(&mut source, whole.as_deref())?, matcher);
-                self.distribute(|| batcher.next(), |batch, recorder| batch.record(recorder))
-            }
-            (TraceKind::PerfData, false) => {
-                Err(text::expected("perf.data, which starts with \"PERFILE2\"", head))
-            }
-            (TraceKind::Any, false) => {
-                self.read_script(&mut text::without_bom(head)?.chain(rest), matcher)
-            }
-            (TraceKind::DataAccesses, _) => {
-                self.vtables
-                    .extend(accesses::read(&mut BufReader::new(head.chain(rest)), matcher)?);
-                Ok(())
-            }
-            (TraceKind::Unsymbolized, _) => {
-                let mut text = Vec::new();
-                head.chain(rest).read_to_end(&mut text)?;
-                self.unsymbolized.read(&text, self.program, self.options, &self.ledger)
-            }
+        if kind == TraceKind::DataAccesses {
+            self.vtables.extend(accesses::read(&mut BufReader::new(head.chain(rest)), matcher)?);
+            Ok(())
+        } else if MAGICS.contains(&head) {
+            let whole = file.map(|path| Input::file(path).map()).transpose()?;
+            let mut source = BufReader::with_capacity(BUFFER_SIZE, head.chain(rest));
+            let mut batcher = Batcher::new(PerfFile::open(&mut source, whole.as_deref())?, matcher);
+            self.distribute(|| batcher.next(), |batch, recorder| batch.record(recorder))
+        } else if kind == TraceKind::PerfData {
+            Err(text::expected("perf.data, which starts with \"PERFILE2\"", head))
+        } else {
+            self.read_script(&mut text::without_bom(head)?.chain(rest), matcher)
         }
     }
 

@@ -14,7 +14,7 @@ use crate::wire::{Sharded, lock};
 use crate::{Error, Result};
 
 /// The most frames in a call stack. perf records 127 unless told otherwise.
-const MAX_STACK_DEPTH: usize = 8192;
+pub const MAX_STACK_DEPTH: usize = 8192;
 /// The most branches in a sample. Hardware records up to 64; perf synthesizes up to 1,024.
 const MAX_BRANCHES: usize = 8192;
 /// A thread passes on its counts when it has this many, so that they stay in its cache.

@@ -2,7 +2,7 @@
 
 use bstr::ByteSlice;
 
-use super::recorder::Ledger;
+use super::recorder::{Ledger, MAX_STACK_DEPTH};
 use crate::profgen::code_map::{OUTSIDE, Site};
 use crate::profgen::options::TraceOptions;
 use crate::profgen::program::Program;
@@ -49,6 +49,11 @@ impl Extras {
             self.has_contexts = true;
             let context =
                 context.strip_suffix(b"]").ok_or_else(|| expected("`[CONTEXT]`", line))?;
+            // Finding the repeats in a context takes time that grows with the square of its length.
+            if context.split_str(" @ ").nth(MAX_STACK_DEPTH).is_some() {
+                let cause = format!("a context has more than {MAX_STACK_DEPTH} frames");
+                return Err(Error::limit(cause));
+            }
             if context.is_empty() || context.starts_with(b"0x") {
                 let calls = context.split_str(" @ ").filter(|call| !call.is_empty());
                 let calls: Vec<_> = calls.map(|call| parser.site(call)).collect::<Result<_>>()?;

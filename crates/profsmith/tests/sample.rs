@@ -160,6 +160,16 @@ fn the_larger_checksum_stays_in_any_order() {
 }
 
 #[test]
+fn nesting_reports_a_context_that_meets_an_inlinee_of_another_build() {
+    let dir = Scratch::new();
+    let caller = "[f]:3:1\n 1: g:3\n  1: 3\n  !CFGChecksum: 7\n !CFGChecksum: 5\n";
+    dir.write("both", format!("{caller}[f:1 @ g]:4:1\n 1: 4\n !CFGChecksum: 8\n"));
+    let nested = run(&dir, "merge --text --convert-sample-profile-layout=nest both");
+    let nested = nested.warns(&["f: function hash mismatch: 3 samples of g"]).text();
+    assert!(nested.contains(" 1: g:4\n  1: 4\n  !CFGChecksum: 8\n"), "{nested}");
+}
+
+#[test]
 fn overflow_saturates_and_is_reported() {
     let dir = Scratch::new();
     let profile = |count: u64| format!("f:{count}:0\n 1: {count} g:{count}\n");

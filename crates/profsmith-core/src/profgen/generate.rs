@@ -200,6 +200,7 @@ impl<'a> Program<'a> {
         }
         let (properties, is_hashed, mut names) =
             (profile.properties, profile.is_hashed(), Names::default());
+        let symbol_list = profile.symbol_list().to_vec();
         let contexts = contexts::from_profile(profile, &mut names);
         let guids: HashSet<_> = (0..names.len() as u32).map(|name| names.guid(name)).collect();
         names.hashes_all = is_hashed;
@@ -209,7 +210,9 @@ impl<'a> Program<'a> {
             self.uses_probes.then(|| ProbeTable::new(self, &functions, &mut names)).transpose()?;
         let sizes = self.sizes(&functions, probes.as_ref(), &mut names, options)?;
         let counted = Counted { contexts, names: &names, sizes, probes: None, properties };
-        Ok((finish::contexts(counted, options, &mut report)?, report))
+        let mut profile = finish::contexts(counted, options, &mut report)?;
+        profile.extend_symbol_list(symbol_list);
+        Ok((profile, report))
     }
 
     /// The names of all functions, for a profile's symbol list.

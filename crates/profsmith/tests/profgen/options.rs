@@ -139,3 +139,15 @@ fn counts_and_data_accesses_keep_to_the_limits_of_traces() {
     read("--unsymbolized-profile", &bomb).fails(&["input: expands to more than 2000 times"]);
     read("--data-access-perftrace", &bomb).fails(&["input: line 1", "16 MiB"]);
 }
+
+#[test]
+fn a_profile_keeps_its_symbol_list_through_the_pre_inliner() {
+    let scratch = Scratch::new();
+    scratch.write("text", "[main:4 @ _Z6helperl]:5:1\n 0: 5\n");
+    scratch.write("names", "_Z6unusedl\n");
+    scratch.run(&["merge", "text", "--prof-sym-list=names", "-o", "listed"]).succeeds();
+    profgen(&scratch, "line", &["--llvm-sample-profile=listed", "--format=extbinary", "-o", "out"])
+        .succeeds();
+    let shown = scratch.run(&["show", "--show-prof-sym-list", "out"]).text();
+    assert!(shown.ends_with("========\n_Z6unusedl\n"), "{shown}");
+}

@@ -77,9 +77,11 @@ impl Nester<'_> {
         callees.sort_by_cached_key(|(call, _)| (self.rank(call), call.clone()));
         for ((location, name), callee) in callees {
             let Some(samples) = self.nest(callee) else { continue };
+            let context = Context::from(name.clone());
+            self.adder.blame(&context);
             match &mut caller {
                 Some(caller) => self.inline(caller, Inlinee { location, name, samples }),
-                None => add_function(self.functions, name.into(), samples, &mut self.adder),
+                None => add_function(self.functions, context, samples, &mut self.adder),
             }
         }
         caller.iter_mut().for_each(|caller| self.adder.tidy(caller));

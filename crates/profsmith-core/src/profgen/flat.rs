@@ -149,7 +149,9 @@ impl<'b, 'a> Builder<'b, 'a> {
             let (parent, call, name) = (node.parent, node.call, &self.names[node.name]);
             samples.checksum = checksum(self.names.guid(node.name));
             if parent == ROOT {
-                raise_own_lines_to_calls(&mut samples);
+                // A call that ends a sample has a branch but no stretch, so its line can fall
+                // short of it. LLVM makes up for that only outside of inlinees.
+                samples.raise_lines_to_calls();
                 *profile.entry(name.clone()) = samples;
             } else {
                 let caller = self.tree.value_or_default(parent);
@@ -159,17 +161,5 @@ impl<'b, 'a> Builder<'b, 'a> {
             }
         }
         Ok(profile)
-    }
-}
-
-/// A call that ends a sample has a branch but no stretch, so its line can fall short of it.
-/// LLVM makes up for that only outside of inlinees.
-pub fn raise_own_lines_to_calls(samples: &mut Samples) {
-    let sums = samples.calls().chunk_by(|a, b| a.location == b.location).map(|calls| {
-        (calls[0].location, calls.iter().fold(0, |sum: u64, call| sum.saturating_add(call.count)))
-    });
-    for (location, sum) in sums.collect::<Vec<_>>() {
-        let count = samples.line_entry(location);
-        *count = sum.max(*count);
     }
 }

@@ -1,6 +1,7 @@
 //! What can be chosen. The defaults are those of LLVM 22.
 
 use crate::binary::dwarf::DebugPaths;
+use crate::sample::{COLD_CUTOFF, HOT_CUTOFF};
 
 /// How to read the binary.
 #[derive(Clone, Debug)]
@@ -107,9 +108,9 @@ impl Default for Options {
             nested: true,
             merged_base_profiles: false,
             mark_preinlined: false,
-            hot: Threshold::Cutoff(990_000),
-            cold: Threshold::Cutoff(999_999),
-            density_cutoff: 990_000,
+            hot: Threshold::Cutoff(HOT_CUTOFF),
+            cold: Threshold::Cutoff(COLD_CUTOFF),
+            density_cutoff: HOT_CUTOFF,
             density_threshold: 50.0,
         }
     }

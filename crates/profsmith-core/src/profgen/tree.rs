@@ -135,8 +135,7 @@ impl<T> Default for Tree<T> {
 }
 
 fn rank((call, name): Edge, names: &Names) -> (u64, NameId) {
-    let place = u64::from(call.discriminator) << 32 | u64::from(call.line);
-    (names.guid(name).wrapping_add(place.wrapping_mul(33)), name)
+    (call.rank_of_call(names.guid(name)), name)
 }
 
 impl<T> Tree<T> {

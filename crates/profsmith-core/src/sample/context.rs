@@ -24,6 +24,14 @@ impl Location {
         Self { line, discriminator }
     }
 
+    /// LLVM visits the calls that a context makes in the order of this number. It decides whose
+    /// attributes stay where contexts are merged.
+    #[inline]
+    pub(crate) fn rank_of_call(self, callee_guid: u64) -> u64 {
+        let place = u64::from(self.discriminator) << 32 | u64::from(self.line);
+        callee_guid.wrapping_add(place.wrapping_mul(33))
+    }
+
     #[inline]
     pub(super) fn push_text(self, out: &mut Vec<u8>) {
         push_decimal(out, self.line);

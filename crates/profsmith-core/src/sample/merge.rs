@@ -174,13 +174,7 @@ impl Sum<'_> {
 
 impl Rest {
     fn join(&mut self, other: Profile) {
-        let (ours, theirs) = (&mut self.profile.properties, other.properties);
-        ours.probe_based |= theirs.probe_based;
-        ours.context_sensitive |= theirs.context_sensitive;
-        ours.pre_inlined |= theirs.pre_inlined;
-        ours.flow_sensitive |= theirs.flow_sensitive;
-        ours.partial |= theirs.partial;
-        ours.unique_suffixes |= theirs.unique_suffixes;
+        self.profile.properties.join(other.properties);
         self.profile.producer = self.profile.producer.max(other.producer);
         join(&mut self.profile.symbol_list, other.symbol_list, Symbol::cmp, |_, _| ());
         self.profile.functions = other.functions;

@@ -55,6 +55,7 @@ pub use self::profile::{Profile, Properties};
 pub use self::samples::{Attributes, Inlinee, Line, Samples, Target};
 pub use self::sections::{Section, sections};
 pub use self::show::Printer;
+pub(crate) use self::summary::summarize_joined;
 pub use self::summary::{COLD_CUTOFF, HOT_CUTOFF, count_at_cutoff};
 pub use self::symbol::Symbol;
 pub use self::transform::ColdContexts;

@@ -30,6 +30,16 @@ pub struct Properties {
 }
 
 impl Properties {
+    /// Sets whatever `other` has.
+    pub(super) fn join(&mut self, other: Self) {
+        self.probe_based |= other.probe_based;
+        self.context_sensitive |= other.context_sensitive;
+        self.pre_inlined |= other.pre_inlined;
+        self.flow_sensitive |= other.flow_sensitive;
+        self.partial |= other.partial;
+        self.unique_suffixes |= other.unique_suffixes;
+    }
+
     /// Fails unless a profile can be merged or compared with `other`, which is called `label`.
     pub(super) fn check_matches(self, other: Self, verb: &str, label: &str) -> Result<()> {
         let (kind, ours) = if self.probe_based != other.probe_based {

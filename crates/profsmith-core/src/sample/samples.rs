@@ -218,16 +218,14 @@ impl Samples {
         self.inlinees.retain(keep);
     }
 
-    /// Raises each line's count to the sum of its call targets, here and in every inlinee.
-    pub fn raise_lines_to_calls(&mut self) {
-        self.visit_mut(&mut |samples| {
-            let calls = std::mem::take(&mut samples.calls);
-            for site in calls.chunk_by(|a, b| a.location == b.location) {
-                let count = samples.line_entry(site[0].location);
-                *count = saturating_sum(site.iter().map(|call| call.count)).max(*count);
-            }
-            samples.calls = calls;
-        });
+    /// Raises each line's count to the sum of its call targets. Inlinees stay as they are.
+    pub(crate) fn raise_lines_to_calls(&mut self) {
+        let calls = std::mem::take(&mut self.calls);
+        for site in calls.chunk_by(|a, b| a.location == b.location) {
+            let count = self.line_entry(site[0].location);
+            *count = saturating_sum(site.iter().map(|call| call.count)).max(*count);
+        }
+        self.calls = calls;
     }
 
     /// Sets the total to the sum of the lines and the inlinees' totals, at every depth.

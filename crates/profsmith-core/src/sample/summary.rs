@@ -35,29 +35,32 @@ impl Profile {
 }
 
 pub(super) fn summarize(functions: &[(&Context, &Samples)], join_contexts: bool) -> Summary {
-    let mut builder = SummaryBuilder::new(SummaryKind::Sample);
     if join_contexts {
         let mut by_name = HashMap::<&Symbol, Vec<&Samples>>::default();
         for &(context, samples) in functions {
             by_name.entry(&context.name).or_default().push(samples);
         }
-        let joined: Vec<_> = Vec::from_iter(by_name.into_values())
-            .into_par_iter()
-            .map(|copies| {
-                let mut counts = Vec::new();
-                push_joined_counts(&copies, &mut counts);
-                (saturating_sum(copies.iter().map(|samples| samples.head)), counts)
-            })
-            .collect();
-        for (head, counts) in joined {
-            builder.add_function(head);
-            counts.into_iter().for_each(|count| builder.add_count(count));
-        }
-    } else {
-        for (_, samples) in functions {
-            builder.add_function(samples.head);
-            add_counts(samples, &mut builder);
-        }
+        return summarize_joined(by_name.into_values().collect());
+    }
+    let mut builder = SummaryBuilder::new(SummaryKind::Sample);
+    for (_, samples) in functions {
+        builder.add_function(samples.head);
+        add_counts(samples, &mut builder);
+    }
+    builder.finish(&DEFAULT_CUTOFFS)
+}
+
+/// The summary that these functions would have, were the contexts of each added up.
+pub(crate) fn summarize_joined(functions: Vec<Vec<&Samples>>) -> Summary {
+    let joined = functions.into_par_iter().map(|copies| {
+        let mut counts = Vec::new();
+        push_joined_counts(&copies, &mut counts);
+        (saturating_sum(copies.iter().map(|samples| samples.head)), counts)
+    });
+    let mut builder = SummaryBuilder::new(SummaryKind::Sample);
+    for (head, counts) in joined.collect::<Vec<_>>() {
+        builder.add_function(head);
+        counts.into_iter().for_each(|count| builder.add_count(count));
     }
     builder.finish(&DEFAULT_CUTOFFS)
 }

@@ -5,7 +5,6 @@ use rayon::prelude::*;
 
 use super::{Body, Contexts};
 use crate::profgen::code_map::{CodeMap, OUTSIDE, Site};
-use crate::profgen::flat::raise_own_lines_to_calls;
 use crate::profgen::functions::Functions;
 use crate::profgen::line_table::{LineTable, Located};
 use crate::profgen::options::ContextLimits;
@@ -253,6 +252,6 @@ fn settle(contexts: &mut Contexts, totals_from_lines: bool) {
         if totals_from_lines {
             body.samples.recount_totals();
         }
-        raise_own_lines_to_calls(&mut body.samples);
+        body.samples.raise_lines_to_calls();
     });
 }

@@ -7,12 +7,9 @@ pub mod preinline;
 pub mod sizes;
 mod tail_calls;
 
-use foldhash::HashMap;
-use rayon::prelude::*;
-
 use super::tree::{Names, Tree};
-use crate::sample::{Location, Profile, Samples, Symbol};
-use crate::summary::{DEFAULT_CUTOFFS, Summary, SummaryBuilder, SummaryKind};
+use crate::sample::{Location, Profile, Samples, Symbol, summarize_joined};
+use crate::summary::Summary;
 
 /// The samples of one context.
 #[derive(Default)]
@@ -57,17 +54,8 @@ pub fn summary(contexts: &Contexts, names: &Names) -> Summary {
     for node in contexts.nodes() {
         node.value.iter().for_each(|body| by_name[node.name as usize].push(&body.samples));
     }
-    let sums = by_name.par_iter().flat_map_iter(|copies| {
-        let mut sums = HashMap::<Location, u64>::default();
-        for line in copies.iter().flat_map(|samples| samples.lines()) {
-            let sum = sums.entry(line.location).or_default();
-            *sum = sum.saturating_add(line.count);
-        }
-        sums.into_values()
-    });
-    let mut builder = SummaryBuilder::new(SummaryKind::Sample);
-    sums.collect::<Vec<_>>().into_iter().for_each(|count| builder.add_count(count));
-    builder.finish(&DEFAULT_CUTOFFS)
+    by_name.retain(|copies| !copies.is_empty());
+    summarize_joined(by_name)
 }
 
 pub fn from_profile(profile: Profile, names: &mut Names) -> Contexts {

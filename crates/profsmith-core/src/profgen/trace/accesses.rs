@@ -7,12 +7,13 @@ use bstr::ByteSlice;
 use foldhash::HashMap;
 use object::{Object, ObjectSymbol};
 
-use super::chunks::{MAX_SAMPLE_SIZE, parse_mapping, sample_too_long};
-use super::mappings::{Load, Matcher};
+use super::chunks::{MAX_SAMPLE_SIZE, sample_too_long};
+use super::hex;
+use super::mappings::{Load, MAPPING_EVENT, Mapping, Matcher};
 use crate::Result;
 use crate::profgen::code_map::Site;
 use crate::sample::Symbol;
-use crate::wire::text::{expected, parse_radix};
+use crate::wire::text::expected;
 
 /// An instruction, the vtable that it read, and how often.
 pub type Access = (Site, Symbol, u64);
@@ -38,9 +39,9 @@ pub fn read(source: &mut dyn BufRead, matcher: &mut Matcher<'_, '_>) -> Result<V
             _ => return Err(sample_too_long().at_line(number)),
         }
         let garbled = |what| expected(what, line.trim_ascii_end()).at_line(number);
-        if let Some(at) = line.find("PERF_RECORD_MMAP") {
+        if let Some(at) = line.find(MAPPING_EVENT) {
             let mut build_id = Vec::new();
-            let mapping = parse_mapping(line[at..].trim_ascii_end(), &mut build_id);
+            let mapping = Mapping::parse(line[at..].trim_ascii_end(), &mut build_id);
             let mapping = mapping.ok_or_else(|| garbled("an mmap event"))?;
             loads.extend(matcher.load(&mapping, None).map(|load| (mapping.pid, load)));
         } else if let Some((_, sample)) = line.split_once_str("PERF_RECORD_SAMPLE(") {
@@ -62,9 +63,8 @@ pub fn read(source: &mut dyn BufRead, matcher: &mut Matcher<'_, '_>) -> Result<V
 
 /// `IP, 0x2): 7/7: 0x4011a2 period: 233 addr: 0x403db0`
 fn parse_sample(text: &[u8]) -> Option<(i32, u64, u64)> {
-    let address = |word: &[u8]| parse_radix(word.strip_prefix(b"0x").unwrap_or(word), 16);
-    let mut words = super::hex::words(text.split_once_str("):")?.1);
+    let mut words = hex::words(text.split_once_str("):")?.1);
     let pid = words.next()?.split_once_str("/")?.0.to_str().ok()?.parse().ok()?;
-    let code = address(words.next()?)?;
-    Some((pid, code, address(words.skip_while(|word| word != b"addr:").nth(1)?)?))
+    let code = hex::whole(words.next()?)?;
+    Some((pid, code, hex::whole(words.skip_while(|word| word != b"addr:").nth(1)?)?))
 }

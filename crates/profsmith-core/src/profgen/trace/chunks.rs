@@ -8,15 +8,13 @@ use std::sync::Arc;
 use bstr::ByteSlice;
 use memchr::memmem;
 
-use super::hex;
-use super::mappings::{Loads, Mapping, Matcher};
-use crate::wire::text::{expected, parse_radix};
+use super::mappings::{Loads, MAPPING_EVENT, Mapping, Matcher};
+use crate::wire::text::expected;
 use crate::{Error, Result};
 
 const CHUNK_SIZE: usize = 256 << 10;
 /// The most text that one sample may take.
 pub const MAX_SAMPLE_SIZE: usize = 16 << 20;
-const MAPPING_EVENT: &str = "PERF_RECORD_MMAP";
 
 pub struct Chunk {
     pub text: Vec<u8>,
@@ -97,7 +95,7 @@ impl<'c, 'm, 'a> Chunker<'c, 'm, 'a> {
 
     fn apply(&mut self, event: &[u8]) -> Result<()> {
         let mut build_id = Vec::new();
-        let mapping = parse_mapping(event, &mut build_id).ok_or_else(|| {
+        let mapping = Mapping::parse(event, &mut build_id).ok_or_else(|| {
             expected("an mmap event, `PID/TID: [ADDRESS(SIZE) @ OFFSET ...]: MODE PATH`", event)
         })?;
         let load = self.matcher.load(&mapping, self.matcher.options.pid);
@@ -138,30 +136,4 @@ fn last_sample_end(text: &[u8]) -> Option<usize> {
         end = start;
     }
     after_address
-}
-
-/// `PERF_RECORD_MMAP2 7/7: [0x400000(0x1000) @ 0 08:01 1 0]: r-xp /bin/x`, where a build id in
-/// angle brackets may replace the device and inode.
-pub fn parse_mapping<'t>(event: &'t [u8], build_id: &'t mut Vec<u8>) -> Option<Mapping<'t>> {
-    let number = |text: &[u8]| parse_radix(text.strip_prefix(b"0x").unwrap_or(text), 16);
-    let (pid, rest) = hex::after_word(event).split_once_str("/")?;
-    let (address, rest) = rest.split_once_str("[")?.1.split_once_str("(")?;
-    let (size, rest) = rest.split_once_str(") @ ")?;
-    let (place, rest) = rest.split_once_str("]:")?;
-    let (file_offset, file) = place.split_once_str(" ").unwrap_or((place, b""));
-    let (mode, path) = rest.trim_ascii_start().split_once_str(" ")?;
-    if let [b'<', digits @ .., b'>'] = file {
-        for pair in digits.chunks(2) {
-            build_id.push(parse_radix(pair, 16)? as u8);
-        }
-    }
-    Some(Mapping {
-        pid: pid.trim_ascii().to_str().ok()?.parse().ok()?,
-        address: number(address)?,
-        size: number(size)?,
-        file_offset: number(file_offset)?,
-        executable: mode.contains(&b'x'),
-        build_id: Some(build_id.as_slice()).filter(|id| !id.is_empty()),
-        path: path.trim_ascii_start(),
-    })
 }

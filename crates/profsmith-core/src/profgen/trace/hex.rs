@@ -1,5 +1,7 @@
 //! Scans the words of a trace eight bytes at a time. They are nearly all of its length.
 
+use crate::wire::text::parse_radix;
+
 const ONES: u64 = u64::MAX / 0xff;
 const HIGH_BITS: u64 = ONES << 7;
 
@@ -37,6 +39,11 @@ pub fn number(text: &[u8]) -> Option<(u64, &[u8])> {
     }
     let (count, low) = digits(word(&text[8..]));
     Some(((high << 32 | low) >> (32 - 4 * count), &text[8 + count..]))
+}
+
+/// A word that is one number, with or without `0x`.
+pub fn whole(word: &[u8]) -> Option<u64> {
+    parse_radix(word.strip_prefix(b"0x").unwrap_or(word), 16)
 }
 
 /// Reads numbers that start with `0x`. Long addresses mostly start as the last one did.

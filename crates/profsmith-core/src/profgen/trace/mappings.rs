@@ -5,12 +5,16 @@ use std::fmt::Write;
 
 use bstr::ByteSlice;
 
+use super::hex;
 use crate::binary::Format;
-use crate::names::hex;
+use crate::names;
 use crate::profgen::code_map::{OUTSIDE, Site};
 use crate::profgen::options::TraceOptions;
 use crate::profgen::program::Program;
+use crate::wire::text::parse_radix;
 
+/// How the text of an `mmap` event starts.
+pub const MAPPING_EVENT: &str = "PERF_RECORD_MMAP";
 const KERNEL: &[u8] = b"[kernel.kallsyms]";
 
 /// An `mmap` event.
@@ -22,6 +26,33 @@ pub struct Mapping<'m> {
     pub executable: bool,
     pub build_id: Option<&'m [u8]>,
     pub path: &'m [u8],
+}
+
+impl<'m> Mapping<'m> {
+    /// `PERF_RECORD_MMAP2 7/7: [0x400000(0x1000) @ 0 08:01 1 0]: r-xp /bin/x`, where a build id in
+    /// angle brackets may replace the device and inode.
+    pub fn parse(event: &'m [u8], build_id: &'m mut Vec<u8>) -> Option<Self> {
+        let (pid, rest) = hex::after_word(event).split_once_str("/")?;
+        let (address, rest) = rest.split_once_str("[")?.1.split_once_str("(")?;
+        let (size, rest) = rest.split_once_str(") @ ")?;
+        let (place, rest) = rest.split_once_str("]:")?;
+        let (file_offset, file) = place.split_once_str(" ").unwrap_or((place, b""));
+        let (mode, path) = rest.trim_ascii_start().split_once_str(" ")?;
+        if let [b'<', digits @ .., b'>'] = file {
+            for pair in digits.chunks(2) {
+                build_id.push(parse_radix(pair, 16)? as u8);
+            }
+        }
+        Some(Self {
+            pid: pid.trim_ascii().to_str().ok()?.parse().ok()?,
+            address: hex::whole(address)?,
+            size: hex::whole(size)?,
+            file_offset: hex::whole(file_offset)?,
+            executable: mode.contains(&b'x'),
+            build_id: Some(build_id.as_slice()).filter(|id| !id.is_empty()),
+            path: path.trim_ascii_start(),
+        })
+    }
 }
 
 /// The address that the binary's first site had in some process.
@@ -135,7 +166,7 @@ impl<'m, 'a> Matcher<'m, 'a> {
             _ = write!(
                 text,
                 " (another build, with id {})",
-                hex(mapping.build_id.unwrap_or_default())
+                names::hex(mapping.build_id.unwrap_or_default())
             );
         } else if is_binary && !is_chosen {
             _ = write!(text, " (in process {})", mapping.pid);

@@ -2,14 +2,15 @@
 
 use bstr::ByteSlice;
 
+use super::hex;
 use super::recorder::{Ledger, MAX_STACK_DEPTH};
 use crate::profgen::code_map::{OUTSIDE, Site};
 use crate::profgen::options::TraceOptions;
 use crate::profgen::program::Program;
 use crate::profgen::runs::{Counted, Run};
 use crate::profgen::trie::ROOT;
-use crate::sample::{Context, Frame, Location, Symbol};
-use crate::wire::text::{Lines, expected, parse_decimal, parse_radix};
+use crate::sample::Context;
+use crate::wire::text::{Lines, expected, parse_decimal};
 use crate::{Error, Result};
 
 /// What such profiles hold that a [`Ledger`] has no place for.
@@ -64,9 +65,7 @@ impl Extras {
                     "a binary with pseudo probes needs contexts of addresses",
                 ));
             } else {
-                let context =
-                    parse_context(context).ok_or_else(|| expected("`[NAME:LINE @ NAME]`", line))?;
-                let mut runs = Vec::new();
+                let (context, mut runs) = (Context::parse(context)?, Vec::new());
                 parser.lists(ROOT, &mut runs)?;
                 self.named.push((context, runs));
             }
@@ -83,8 +82,7 @@ impl<'p> Parser<'p, '_> {
     }
 
     fn site(&self, text: &[u8]) -> Result<Site> {
-        let offset = parse_radix(text.strip_prefix(b"0x").unwrap_or(text), 16);
-        let offset = offset.ok_or_else(|| expected("a hexadecimal address", text))?;
+        let offset = hex::whole(text).ok_or_else(|| expected("a hexadecimal address", text))?;
         Ok(self.program.code.site(offset.wrapping_add(self.origin)).unwrap_or(OUTSIDE))
     }
 
@@ -120,17 +118,4 @@ impl<'p> Parser<'p, '_> {
         }
         Ok(())
     }
-}
-
-fn parse_context(text: &[u8]) -> Option<Context> {
-    let mut frames: Vec<_> = text.split_str(" @ ").collect();
-    let name = Symbol::new(frames.pop()?);
-    let callers = frames.into_iter().map(|frame| {
-        let (name, place) = frame.rsplit_once_str(":")?;
-        let (line, discriminator) = place.split_once_str(".").unwrap_or((place, b"0"));
-        let number = |digits| u32::try_from(parse_decimal(digits)?).ok();
-        let location = Location::new(number(line)?, number(discriminator)?);
-        Some(Frame { name: Symbol::new(name), location })
-    });
-    Some(Context::new(callers.collect::<Option<Vec<_>>>()?, name))
 }

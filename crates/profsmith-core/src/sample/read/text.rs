@@ -6,13 +6,13 @@ use memchr::{memchr_iter, memmem, memrchr};
 use rayon::prelude::*;
 
 use super::{Piece, Reading, line_out_of_range};
+use crate::Result;
 use crate::sample::symbol::Symbols;
 use crate::sample::{
     Attributes, Context, Frame, Inlinee, Line, Location, MAX_DEPTH, MAX_LINE, Properties, Samples,
     Symbol, Target, too_deep,
 };
 use crate::wire::text::{Lines, expected, parse_decimal, without_bom};
-use crate::{Error, Result};
 
 pub(super) fn read(file: &[u8], reading: &mut Reading<'_>) -> Result<()> {
     let text = without_bom(file)?;
@@ -28,10 +28,7 @@ pub(super) fn read(file: &[u8], reading: &mut Reading<'_>) -> Result<()> {
     };
     for piece in pieces {
         let (piece, found) = piece?;
-        let properties = &mut reading.profile.properties;
-        properties.probe_based |= found.probe_based;
-        properties.context_sensitive |= found.context_sensitive;
-        properties.pre_inlined |= found.pre_inlined;
+        reading.profile.properties.join(found);
         reading.add(piece);
     }
     Ok(())
@@ -285,12 +282,19 @@ fn parse_targets(
     Some(())
 }
 
+impl Context {
+    /// Reads the printed form.
+    pub(crate) fn parse(text: &[u8]) -> Result<Self> {
+        parse_context(text, &memmem::Finder::new(" @ "), &mut Symbols::default())
+    }
+}
+
 /// Reads `main:3 @ parse:1.2 @ next`.
 pub(super) fn parse_context(
     text: &[u8],
     separator: &memmem::Finder<'_>,
     symbols: &mut Symbols,
-) -> Result<Context, Error> {
+) -> Result<Context> {
     let (mut callers, mut start) = (Vec::new(), 0);
     while let Some(length) = separator.find(&text[start..]) {
         let frame = &text[start..start + length];

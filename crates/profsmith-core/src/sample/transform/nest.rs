@@ -63,11 +63,8 @@ struct Nester<'a> {
 }
 
 impl Nester<'_> {
-    /// The first context to reach a profile gives it its attributes. This is LLVM's order.
     fn rank(&mut self, (location, name): &(Location, Symbol)) -> u64 {
-        let place = u64::from(location.discriminator) << 32 | u64::from(location.line);
-        let guid = self.guids.entry(name.clone()).or_insert_with(|| name.guid());
-        guid.wrapping_add(place.wrapping_mul(33))
+        location.rank_of_call(*self.guids.entry(name.clone()).or_insert_with(|| name.guid()))
     }
 
     /// The samples of `node` with its callees inlined, if it has any.

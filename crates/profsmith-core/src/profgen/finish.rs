@@ -37,7 +37,7 @@ pub fn flat(profile: &mut Profile, options: &Options, report: &mut Report) {
 }
 
 /// A tree of contexts, with what is known of their code.
-pub struct Counted<'c, 'a> {
+pub struct Draft<'c, 'a> {
     pub contexts: Contexts,
     pub names: &'c Names,
     pub sizes: Option<Sizes>,
@@ -46,12 +46,8 @@ pub struct Counted<'c, 'a> {
     pub properties: Properties,
 }
 
-pub fn contexts(
-    counted: Counted<'_, '_>,
-    options: &Options,
-    report: &mut Report,
-) -> Result<Profile> {
-    let Counted { mut contexts, names, sizes, probes, properties } = counted;
+pub fn contexts(draft: Draft<'_, '_>, options: &Options, report: &mut Report) -> Result<Profile> {
+    let Draft { mut contexts, names, sizes, probes, properties } = draft;
     let complete = |contexts: &mut Contexts| {
         probes.inspect(|table| by_probe::complete(contexts, table, names))
     };

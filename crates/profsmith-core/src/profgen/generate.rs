@@ -4,7 +4,7 @@ use foldhash::HashSet;
 
 use super::contexts::sizes::Sizes;
 use super::contexts::{self, by_line, by_probe};
-use super::finish::{self, Counted};
+use super::finish::{self, Draft};
 use super::flat::Builder;
 use super::functions::{Functions, sites_of};
 use super::line_table::LineTable;
@@ -171,7 +171,7 @@ impl<'a> Program<'a> {
         }
         let properties = self.properties();
         finish::contexts(
-            Counted { contexts, names: &names, sizes, probes: probes.as_ref(), properties },
+            Draft { contexts, names: &names, sizes, probes: probes.as_ref(), properties },
             options,
             report,
         )
@@ -209,8 +209,8 @@ impl<'a> Program<'a> {
         let probes =
             self.uses_probes.then(|| ProbeTable::new(self, &functions, &mut names)).transpose()?;
         let sizes = self.sizes(&functions, probes.as_ref(), &mut names, options)?;
-        let counted = Counted { contexts, names: &names, sizes, probes: None, properties };
-        let mut profile = finish::contexts(counted, options, &mut report)?;
+        let draft = Draft { contexts, names: &names, sizes, probes: None, properties };
+        let mut profile = finish::contexts(draft, options, &mut report)?;
         profile.extend_symbol_list(symbol_list);
         Ok((profile, report))
     }

@@ -26,8 +26,8 @@ mod flat;
 mod functions;
 mod generate;
 mod line_table;
+mod listing;
 mod options;
-mod print;
 mod probe_table;
 mod program;
 mod report;
@@ -35,11 +35,12 @@ mod runs;
 mod trace;
 mod tree;
 mod trie;
+mod unsymbolized;
 
+pub use self::listing::ListingOptions;
 pub use self::options::{
     ContextLimits, Options, Origin, Preinliner, ProgramOptions, Threshold, TraceOptions,
 };
-pub use self::print::ListingOptions;
 pub use self::program::Program;
 pub use self::report::{Report, Usage};
 pub use self::trace::{Counts, TraceKind, TraceReader};

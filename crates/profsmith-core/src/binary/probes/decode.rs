@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use object::{Object, ObjectSection};
 use rayon::prelude::*;
 
-use super::records::{self, MAX_PROBE_INDEX, NodeRecord, ProbeRecord, Store, UNPLACED};
+use super::records::{self, MAX_PROBE_INDEX, NodeRecord, ProbeRecord, Records, UNPLACED};
 use super::{Descriptor, MAX_INLINE_DEPTH, Node};
 use crate::binary::{Binary, Format, Symbol};
 use crate::names::guid;
@@ -67,7 +67,7 @@ pub fn forest(
     binary: &Binary<'_>,
     symbols: &[Symbol<'_>],
     only: Option<&HashSet<u64>>,
-) -> Result<Store> {
+) -> Result<Records> {
     let mut survey = Survey::new(binary.format(), symbols);
     for reader in sections(binary, PROBE_SECTION)? {
         survey.section(reader, only).map_err(|error| in_section(PROBE_SECTION, error))?;
@@ -76,22 +76,22 @@ pub fn forest(
     if (trees.len() + total.inlinees).max(total.probes) >= u32::MAX as usize {
         return Err(Error::limit(format!("more than {} probes or inline nodes", u32::MAX - 1)));
     }
-    let mut store = Store::zeroed(trees.len(), total.inlinees, total.probes);
-    let (roots, inlinees) = store.nodes.split_at_mut(trees.len());
+    let mut records = Records::zeroed(trees.len(), total.inlinees, total.probes);
+    let (roots, inlinees) = records.nodes.split_at_mut(trees.len());
     let mut rest = Filler {
         roots,
         inlinees,
-        preorder: &mut store.preorder,
-        probes: &mut store.probes,
-        high_addresses: &mut store.high_addresses,
-        discriminators: &mut store.discriminators,
-        first: (0, store.root_count, 0),
+        preorder: &mut records.preorder,
+        probes: &mut records.probes,
+        high_addresses: &mut records.high_addresses,
+        discriminators: &mut records.discriminators,
+        first: (0, records.root_count, 0),
         filled: Size::default(),
     };
     let batches = trees.chunks(trees.len().div_ceil(16 * rayon::current_num_threads()).max(1));
     let batches: Vec<_> = batches.map(|batch| (rest.split_off(batch), batch)).collect();
     batches.into_par_iter().try_for_each(|(filler, batch)| filler.fill(batch, &sentinels))?;
-    Ok(store)
+    Ok(records)
 }
 
 #[derive(Clone, Copy, Default)]

@@ -2,15 +2,15 @@
 
 use rayon::prelude::*;
 
-use super::records::{Store, is_placed};
+use super::records::{Records, is_placed};
 
 /// A counting sort on the leading bits of the address, then a small sort for each of their values.
-pub fn by_address(store: &Store) -> Vec<u32> {
+pub fn by_address(records: &Records) -> Vec<u32> {
     const PROBES_PER_BUCKET: usize = 8;
     const MOST_THREADS: usize = 4;
-    let count = store.probes.len();
+    let count = records.probes.len();
     let (mut lowest, mut highest) = (u64::MAX, 0);
-    for address in store.addresses().filter(|&address| is_placed(address)) {
+    for address in records.addresses().filter(|&address| is_placed(address)) {
         (lowest, highest) = (lowest.min(address), highest.max(address));
     }
     let Some(span) = highest.checked_sub(lowest) else { return Vec::new() };
@@ -20,7 +20,7 @@ pub fn by_address(store: &Store) -> Vec<u32> {
     let mut next = vec![0u32; (span >> shift) as usize + 1];
     let width = next.len().div_ceil(rayon::current_num_threads().min(MOST_THREADS));
     let in_part = |part: usize| {
-        let buckets = store.addresses().enumerate().filter(|&(_, address)| is_placed(address));
+        let buckets = records.addresses().enumerate().filter(|&(_, address)| is_placed(address));
         let buckets = buckets.map(move |(probe, address)| {
             (probe as u32, (((address - lowest) >> shift) as usize).wrapping_sub(part * width))
         });
@@ -41,10 +41,10 @@ pub fn by_address(store: &Store) -> Vec<u32> {
         });
     });
     if shift > 0 {
-        let bucket = |probe| (store.address(probe) - lowest) >> shift;
-        order
-            .par_chunk_by_mut(|&a, &b| bucket(a) == bucket(b))
-            .for_each(|probes| probes.sort_unstable_by_key(|&probe| (store.address(probe), probe)));
+        let bucket = |probe| (records.address(probe) - lowest) >> shift;
+        order.par_chunk_by_mut(|&a, &b| bucket(a) == bucket(b)).for_each(|probes| {
+            probes.sort_unstable_by_key(|&probe| (records.address(probe), probe))
+        });
     }
     order
 }

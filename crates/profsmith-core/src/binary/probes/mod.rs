@@ -83,7 +83,7 @@ pub struct Node {
 pub struct Probes<'a> {
     /// In order of GUID.
     descriptors: Vec<Descriptor<'a>>,
-    store: records::Store,
+    records: records::Records,
     /// The probes that have an address, in its order and then in that of the section.
     by_address: Vec<u32>,
 }
@@ -105,11 +105,11 @@ impl<'a> Probes<'a> {
         symbols: &[Symbol<'_>],
         only: Option<&HashSet<u64>>,
     ) -> Result<Self> {
-        let (descriptors, store) =
+        let (descriptors, records) =
             rayon::join(|| decode::descriptors(binary), || decode::forest(binary, symbols, only));
         let in_file = |error: crate::Error| error.in_file(binary.path());
-        let (descriptors, store) = (descriptors.map_err(in_file)?, store.map_err(in_file)?);
-        Ok(Self { descriptors, by_address: index::by_address(&store), store })
+        let (descriptors, records) = (descriptors.map_err(in_file)?, records.map_err(in_file)?);
+        Ok(Self { descriptors, by_address: index::by_address(&records), records })
     }
 
     /// Every function's descriptor, in order of GUID, whatever was decoded.
@@ -133,44 +133,54 @@ impl<'a> Probes<'a> {
 
     /// The number of probes, without the sentinels that only name a split function's part.
     pub fn probe_count(&self) -> usize {
-        self.store.probes.len()
+        self.records.probes.len()
     }
 
     /// The number of nodes.
     pub fn node_count(&self) -> usize {
-        self.store.nodes.len()
+        self.records.nodes.len()
     }
 
     /// The nodes that are not inlined anywhere. A split function has one for each part.
     pub fn roots(&self) -> Range<u32> {
-        0..self.store.root_count
+        0..self.records.root_count
     }
 
     /// The node of this number.
     pub fn node(&self, node: u32) -> Node {
-        self.store.node(node)
+        self.records.node(node)
+    }
+
+    /// The nodes of the tree under `root`, depth first, each with its depth.
+    pub fn walk(&self, root: u32) -> impl Iterator<Item = (usize, u32)> {
+        let mut pending = vec![(0, root)];
+        std::iter::from_fn(move || {
+            let (depth, node) = pending.pop()?;
+            pending.extend(self.node(node).children.rev().map(|child| (depth + 1, child)));
+            Some((depth, node))
+        })
     }
 
     /// The probe of this number.
     pub fn probe(&self, probe: u32) -> Probe {
-        self.store.probe(probe)
+        self.records.probe(probe)
     }
 
     /// A node's own probes.
     pub fn of_node(&self, node: u32) -> impl Iterator<Item = Probe> {
-        self.node(node).probes.map(move |probe| self.store.probe_in(node, probe))
+        self.node(node).probes.map(move |probe| self.records.probe_in(node, probe))
     }
 
     /// Every probe, in the order of the section and of their numbers.
     pub fn iter(&self) -> impl Iterator<Item = Probe> {
-        self.store.preorder.iter().flat_map(|&node| self.of_node(node))
+        self.records.preorder.iter().flat_map(|&node| self.of_node(node))
     }
 
     /// The probes in a range of addresses, in their order.
     pub fn in_range(&self, addresses: Range<u64>) -> impl Iterator<Item = Probe> {
-        let below = |&probe: &u32| self.store.address(probe) < addresses.start;
+        let below = |&probe: &u32| self.records.address(probe) < addresses.start;
         let rest = self.by_address[self.by_address.partition_point(below)..].iter();
-        rest.take_while(move |&&probe| self.store.address(probe) < addresses.end)
+        rest.take_while(move |&&probe| self.records.address(probe) < addresses.end)
             .map(|&probe| self.probe(probe))
     }
 

@@ -31,14 +31,4 @@ impl Probes<'_> {
         }
         writeln!(out)
     }
-
-    /// The nodes of the tree under `root`, depth first, each with its depth.
-    pub fn walk(&self, root: u32) -> impl Iterator<Item = (usize, u32)> {
-        let mut pending = vec![(0, root)];
-        std::iter::from_fn(move || {
-            let (depth, node) = pending.pop()?;
-            pending.extend(self.node(node).children.rev().map(|child| (depth + 1, child)));
-            Some((depth, node))
-        })
-    }
 }

@@ -19,7 +19,7 @@ pub type ProbeRecord = [u32; 2];
 /// The halves of the GUID, then the caller, the probes and the children, as pairs.
 pub type NodeRecord = [u32; 8];
 
-pub struct Store {
+pub struct Records {
     pub probes: Vec<ProbeRecord>,
     pub high_addresses: Vec<u32>,
     pub discriminators: Vec<u32>,
@@ -47,7 +47,7 @@ pub fn node_record(Node { guid, caller, probes, children }: Node) -> NodeRecord 
     [low, high, caller, site, probes.start, probes.end, children.start, children.end]
 }
 
-impl Store {
+impl Records {
     pub fn zeroed(roots: usize, inlinees: usize, probes: usize) -> Self {
         Self {
             probes: vec![[0; 2]; probes],

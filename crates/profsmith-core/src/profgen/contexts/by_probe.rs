@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use rayon::prelude::*;
 
-use super::tail_calls::{Paths as TailPaths, TailCalls};
+use super::tail_calls::{KnownWays, TailCalls};
 use super::{Body, Contexts};
 use crate::profgen::code_map::{CodeMap, Site};
 use crate::profgen::functions::Functions;
@@ -48,7 +48,7 @@ pub fn count<'a>(
             table,
             functions,
             names,
-            tail_paths: tail_calls.as_ref().map(TailPaths::new),
+            known_ways: tail_calls.as_ref().map(KnownWays::new),
             finder: ContextFinder::new(&trie, options.limits),
             stack: Vec::new(),
             callers: (None, Vec::new()),
@@ -92,7 +92,7 @@ struct Counter<'c, 'a> {
     table: &'c ProbeTable<'a>,
     functions: &'c Functions<'c, 'a>,
     names: &'c Names,
-    tail_paths: Option<TailPaths<'c>>,
+    known_ways: Option<KnownWays<'c>>,
     finder: ContextFinder<'c>,
     stack: Vec<Site>,
     /// The calls that lead from the stack to a function, and that function.
@@ -177,10 +177,10 @@ impl Counter<'_, '_> {
         };
         for (depth, &site) in self.stack.iter().enumerate() {
             push(site);
-            if let Some(paths) = &mut self.tail_paths {
+            if let Some(ways) = &mut self.known_ways {
                 let tail_calls = match self.stack.get(depth + 1) {
-                    Some(&next) => paths.towards_site(site, next),
-                    None => paths.towards_function(site, leaf),
+                    Some(&next) => ways.towards_site(site, next),
+                    None => ways.towards_function(site, leaf),
                 };
                 tail_calls.iter().copied().for_each(&mut push);
             }

@@ -107,13 +107,13 @@ impl<'t> TailCalls<'t> {
 }
 
 /// One thread's memory of the ways that it has looked for.
-pub struct Paths<'p> {
+pub struct KnownWays<'p> {
     calls: &'p TailCalls<'p>,
     functions: HashMap<Site, Option<usize>>,
     known: HashMap<(Site, usize), Vec<Site>>,
 }
 
-impl<'p> Paths<'p> {
+impl<'p> KnownWays<'p> {
     pub fn new(calls: &'p TailCalls<'p>) -> Self {
         Self { calls, functions: HashMap::default(), known: HashMap::default() }
     }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::fmt::Write;
 
-use profsmith_core::binary::code::{Flow, instructions};
+use object::{Object, ObjectSection};
 use profsmith_core::binary::dwarf::{DebugInfo, DebugPaths};
 use profsmith_core::binary::probes::{MAX_INLINE_DEPTH, ProbeKind, Probes};
 use profsmith_core::binary::{Architecture, BinaryFile, Format};
@@ -35,9 +35,6 @@ fn containers_tell_what_they_hold() {
         assert_eq!((binary.format(), binary.architecture()), (format, architecture));
         let symbol = binary.functions().iter().find(|symbol| symbol.name == function).unwrap();
         assert_eq!(binary.function_at(symbol.address + symbol.size - 1), Some(symbol));
-        let text = binary.section(".text").unwrap().unwrap();
-        let offset = (symbol.address - text.address) as usize;
-        assert_eq!(binary.bytes_at(symbol.address, 8), Some(&text.bytes[offset..offset + 8]));
     }
 }
 
@@ -62,25 +59,6 @@ fn frames_are_those_of_llvm_symbolizer() {
 }
 
 #[test]
-fn aarch64_branches_have_their_kind_and_target() {
-    for (word, flow, target) in [
-        (0x17ff_ffffu32, Flow::Jump, Some(0xfc)),
-        (0x9400_0002, Flow::Call, Some(0x108)),
-        (0x54ff_ffc1, Flow::Branch, Some(0xf8)),
-        (0xb400_0060, Flow::Branch, Some(0x10c)),
-        (0x3707_ffe0, Flow::Branch, Some(0xfc)),
-        (0xd61f_0200, Flow::IndirectJump, None),
-        (0xd73f_0822, Flow::Call, None),
-        (0xd65f_0bff, Flow::Return, None),
-        (0xd503_201f, Flow::Next, None),
-    ] {
-        let found =
-            instructions(Architecture::Aarch64, &word.to_le_bytes(), 0x100, 4).next().unwrap();
-        assert_eq!((found.flow, found.target), (flow, target), "{word:#x}");
-    }
-}
-
-#[test]
 fn a_filter_decodes_only_its_functions() {
     let file = open("probe", fixture("probe"));
     let (binary, last) = (file.parse().unwrap(), guid(b"_Z4lastl"));
@@ -88,7 +66,7 @@ fn a_filter_decodes_only_its_functions() {
     assert_eq!((probes.roots().len(), probes.descriptors().len()), (1, 27));
     let call =
         probes.in_range(0..u64::MAX).find(|probe| probe.kind == ProbeKind::DirectCall).unwrap();
-    assert_eq!(probes.call_at(call.address.unwrap()), Some(call));
+    assert!(probes.at(call.address.unwrap()).any(|probe| probe == call));
     let callers: Vec<_> =
         probes.inline_context(&call).iter().map(|it| probes.name(it.0).to_string()).collect();
     assert_eq!(callers, ["_Z4lastl", "_Z4nestILi2EEll", "_Z4nestILi1EEll"]);
@@ -96,13 +74,12 @@ fn a_filter_decodes_only_its_functions() {
 
 /// A fixture with other content in its section of probes.
 fn with_probes(records: &[u8]) -> BinaryFile {
-    let (mut bytes, file) = (fixture("probe"), open("probe", fixture("probe")));
-    let old = file.parse().unwrap().section(".pseudo_probe").unwrap().unwrap();
-    let place =
-        |offset: u64, size: usize| [offset.to_le_bytes(), (size as u64).to_le_bytes()].concat();
-    let header =
-        bytes.windows(16).rposition(|it| it == place(old.file_offset, old.bytes.len())).unwrap();
-    let new = place(bytes.len() as u64, records.len());
+    let mut bytes = fixture("probe");
+    let file = object::File::parse(&*bytes).unwrap();
+    let (offset, size) = file.section_by_name(".pseudo_probe").unwrap().file_range().unwrap();
+    let place = |offset: u64, size: u64| [offset.to_le_bytes(), size.to_le_bytes()].concat();
+    let header = bytes.windows(16).rposition(|it| it == place(offset, size)).unwrap();
+    let new = place(bytes.len() as u64, records.len() as u64);
     bytes[header..header + 16].copy_from_slice(&new);
     open("probe", [&bytes, records].concat())
 }

@@ -123,7 +123,7 @@ fn classify_aarch64(word: u32, address: u64) -> Instruction {
 }
 
 /// Spells instructions for a listing: x86 in AT&T's syntax, AArch64 as words.
-pub(crate) struct Speller {
+pub struct Speller {
     architecture: Architecture,
     formatter: GasFormatter,
 }
@@ -152,5 +152,29 @@ impl Speller {
         let mut text = String::new();
         self.formatter.format(&decoder.decode(), &mut text);
         text.replacen(' ', "\t", 1)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Architecture, Flow, instructions};
+
+    #[test]
+    fn aarch64_branches_have_their_kind_and_target() {
+        for (word, flow, target) in [
+            (0x17ff_ffffu32, Flow::Jump, Some(0xfc)),
+            (0x9400_0002, Flow::Call, Some(0x108)),
+            (0x54ff_ffc1, Flow::Branch, Some(0xf8)),
+            (0xb400_0060, Flow::Branch, Some(0x10c)),
+            (0x3707_ffe0, Flow::Branch, Some(0xfc)),
+            (0xd61f_0200, Flow::IndirectJump, None),
+            (0xd73f_0822, Flow::Call, None),
+            (0xd65f_0bff, Flow::Return, None),
+            (0xd503_201f, Flow::Next, None),
+        ] {
+            let found =
+                instructions(Architecture::Aarch64, &word.to_le_bytes(), 0x100, 4).next().unwrap();
+            assert_eq!((found.flow, found.target), (flow, target), "{word:#x}");
+        }
     }
 }

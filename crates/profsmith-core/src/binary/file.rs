@@ -60,7 +60,7 @@ pub enum Architecture {
 
 /// A section's place and content.
 #[derive(Clone, Copy, Debug)]
-pub struct Section<'a> {
+pub(crate) struct Section<'a> {
     /// Where it is loaded, or 0.
     pub address: u64,
     /// Where it starts in the file.
@@ -71,7 +71,7 @@ pub struct Section<'a> {
 
 /// A part of the file that the loader maps.
 #[derive(Clone, Copy, Debug)]
-pub struct Segment<'a> {
+pub(crate) struct Segment<'a> {
     /// Where it is loaded.
     pub address: u64,
     /// Its size in memory, which zeros fill beyond `bytes`.
@@ -109,7 +109,7 @@ impl<'a> Binary<'a> {
     }
 
     /// Opens another file, such as a separate debug file, for as long as this one's bytes live.
-    pub fn open_related(&self, input: &Input) -> Result<Self> {
+    pub(crate) fn open_related(&self, input: &Input) -> Result<Self> {
         Self::open_in(self.store, input)
     }
 
@@ -146,7 +146,7 @@ impl<'a> Binary<'a> {
     }
 
     /// Whether its numbers are big-endian.
-    pub fn is_big_endian(&self) -> bool {
+    pub(crate) fn is_big_endian(&self) -> bool {
         !self.object.is_little_endian()
     }
 
@@ -158,7 +158,7 @@ impl<'a> Binary<'a> {
     /// The first section of this name. `.name` also finds Mach-O's `__name`.
     ///
     /// A compressed section is decompressed anew on each call.
-    pub fn section(&self, name: &str) -> Result<Option<Section<'a>>> {
+    pub(crate) fn section(&self, name: &str) -> Result<Option<Section<'a>>> {
         let found = self.object.section_by_name(name).or_else(|| {
             self.object.section_by_name(&format!(".zdebug_{}", name.strip_prefix(".debug_")?))
         });
@@ -188,17 +188,17 @@ impl<'a> Binary<'a> {
     }
 
     /// The loadable segments, in order of address.
-    pub fn segments(&self) -> &[Segment<'a>] {
+    pub(crate) fn segments(&self) -> &[Segment<'a>] {
         &self.segments
     }
 
     /// The `length` bytes that are loaded at `address`, if the file holds them all.
-    pub fn bytes_at(&self, address: u64, length: u64) -> Option<&'a [u8]> {
+    pub(crate) fn bytes_at(&self, address: u64, length: u64) -> Option<&'a [u8]> {
         self.bytes_from(address)?.get(..usize::try_from(length).ok()?)
     }
 
     /// The bytes from `address` to the end of its segment.
-    pub fn bytes_from(&self, address: u64) -> Option<&'a [u8]> {
+    pub(crate) fn bytes_from(&self, address: u64) -> Option<&'a [u8]> {
         let after = self.segments.partition_point(|segment| segment.address <= address);
         let segment = self.segments[..after].last()?;
         segment.bytes.get(usize::try_from(address - segment.address).ok()?..)

@@ -1,4 +1,4 @@
-//! Executables and shared libraries: symbols, debug info, pseudo probes and code.
+//! Executables and shared libraries: their symbols, debug info and pseudo probes.
 //!
 //! A [`BinaryFile`] owns the bytes, and everything else borrows from it. Addresses are those that
 //! the linker gave, before any load bias.
@@ -12,12 +12,13 @@
 //! # Ok::<(), profsmith_core::Error>(())
 //! ```
 
-pub mod code;
+pub(crate) mod code;
 pub mod dwarf;
 mod file;
 pub mod probes;
 mod store;
 mod symbols;
 
-pub use file::{Architecture, Binary, BinaryFile, Format, Section, Segment};
+pub(crate) use file::Segment;
+pub use file::{Architecture, Binary, BinaryFile, Format};
 pub use symbols::Symbol;

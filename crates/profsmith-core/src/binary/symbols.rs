@@ -15,8 +15,6 @@ pub struct Symbol<'a> {
     pub sized: bool,
     /// Its linkage name, without Mach-O's leading underscore.
     pub name: &'a BStr,
-    /// Whether other files cannot refer to it.
-    pub local: bool,
 }
 
 pub(super) fn functions<'a>(object: &object::File<'a>) -> Vec<Symbol<'a>> {
@@ -52,10 +50,8 @@ fn function<'a>(
     if object.format() == BinaryFormat::MachO {
         name = name.strip_prefix(b"_").unwrap_or(name);
     }
-    let (address, size, local) = (symbol.address(), symbol.size(), symbol.is_local());
+    let (address, size) = (symbol.address(), symbol.size());
     let section_end = section.address().saturating_add(section.size());
-    is_function.then_some((
-        Symbol { address, size, sized: size != 0, name: name.into(), local },
-        section_end,
-    ))
+    is_function
+        .then_some((Symbol { address, size, sized: size != 0, name: name.into() }, section_end))
 }

@@ -136,11 +136,6 @@ impl Samples {
         &self.inlinees
     }
 
-    /// The samples of each inlined callee, to change.
-    pub fn inlinees_mut(&mut self) -> impl Iterator<Item = (Location, &Symbol, &mut Samples)> {
-        self.inlinees.iter_mut().map(|callee| (callee.location, &callee.name, &mut callee.samples))
-    }
-
     fn find_line(&self, location: Location) -> Result<usize, usize> {
         self.lines.binary_search_by_key(&location, |line| line.location)
     }
@@ -170,7 +165,7 @@ impl Samples {
     }
 
     /// The count of a location, which starts at 0.
-    pub fn line_entry(&mut self, location: Location) -> &mut u64 {
+    pub(crate) fn line_entry(&mut self, location: Location) -> &mut u64 {
         let at = self.find_line(location);
         &mut found_or_new(&mut self.lines, at, || Line { location, count: 0 }).count
     }
@@ -201,7 +196,7 @@ impl Samples {
 
     /// Removes a call target, takes its count from its line, and gives what the line lost.
     /// A line that is left with no samples goes too, with any other targets.
-    pub fn remove_call(&mut self, location: Location, callee: &Symbol) -> u64 {
+    pub(super) fn remove_call(&mut self, location: Location, callee: &Symbol) -> u64 {
         let Ok(at) = self.find_line(location) else { return 0 };
         let call = find_target(&self.calls, location, callee).map(|at| self.calls.remove(at));
         let taken = call.map_or(0, |call| call.count).min(self.lines[at].count);

@@ -157,7 +157,7 @@ impl Section {
     }
 
     /// LLVM's names of the flags that are set.
-    pub fn flag_names(&self) -> Vec<&'static str> {
+    fn flag_names(&self) -> Vec<&'static str> {
         let specific: &[_] = match self.kind {
             kind::SUMMARY => &[
                 (flag::PARTIAL, "partial"),

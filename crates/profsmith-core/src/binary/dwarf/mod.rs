@@ -2,6 +2,16 @@
 //!
 //! Everything is read on first use and kept: a unit when one of its addresses is asked for, the
 //! inline tree of a function likewise. Threads can share a [`DebugInfo`].
+//!
+//! ```no_run
+//! # use profsmith_core::{binary::{BinaryFile, dwarf::DebugInfo}, input::Input};
+//! let file = BinaryFile::open(&Input::file("a.out"))?;
+//! let debug = DebugInfo::load(&file.parse()?, &Default::default())?;
+//! for frame in debug.frames(0x1234)? {
+//!     println!("{} line {}", frame.name, frame.position.line);
+//! }
+//! # Ok::<(), profsmith_core::Error>(())
+//! ```
 
 mod files;
 mod inlines;
@@ -14,8 +24,9 @@ use std::sync::OnceLock;
 use bstr::BStr;
 use rayon::prelude::*;
 
-pub use self::inlines::{Frame, InlineTree, Position, Scope, Span};
-pub use self::unit::Function;
+pub(crate) use self::inlines::InlineTree;
+pub use self::inlines::{Frame, Position};
+pub(crate) use self::unit::Function;
 use self::unit::{Unit, UnitFunctions};
 use super::Binary;
 use super::store::Store;
@@ -72,7 +83,7 @@ impl<'a> DebugInfo<'a> {
     }
 
     /// The number of compilation units.
-    pub fn unit_count(&self) -> usize {
+    pub(crate) fn unit_count(&self) -> usize {
         self.units.len()
     }
 
@@ -82,7 +93,7 @@ impl<'a> DebugInfo<'a> {
     }
 
     /// The functions of a unit that have code of their own.
-    pub fn functions(&self, unit: usize) -> Result<&[Function<'a>]> {
+    pub(crate) fn functions(&self, unit: usize) -> Result<&[Function<'a>]> {
         Ok(&self.unit_functions(unit)?.list)
     }
 
@@ -96,7 +107,7 @@ impl<'a> DebugInfo<'a> {
     }
 
     /// The unit that describes the code at `address`.
-    pub fn unit_at(&self, address: u64) -> Result<Option<usize>> {
+    pub(crate) fn unit_at(&self, address: u64) -> Result<Option<usize>> {
         if self.unit_ranges.get().is_none() {
             // Not under the cell's lock: a thread that waits for others may take up a task that
             // asks again.
@@ -116,19 +127,19 @@ impl<'a> DebugInfo<'a> {
     }
 
     /// The function whose code holds `address`.
-    pub fn function_at(&self, address: u64) -> Result<Option<&Function<'a>>> {
+    pub(crate) fn function_at(&self, address: u64) -> Result<Option<&Function<'a>>> {
         let Some(unit) = self.unit_at(address)? else { return Ok(None) };
         let functions = self.unit_functions(unit)?;
         Ok(functions.index.find(address).map(|index| &functions.list[index]))
     }
 
     /// The functions inlined into `function`, and the lines of all its code.
-    pub fn inline_tree<'s>(&self, function: &'s Function<'a>) -> Result<&'s InlineTree<'a>> {
+    pub(crate) fn inline_tree<'s>(&self, function: &'s Function<'a>) -> Result<&'s InlineTree<'a>> {
         self.once(&function.tree, || self.read_inline_tree(function).map(Box::new)).map(|it| &**it)
     }
 
     /// [`Self::inline_tree`] for a caller that asks once: the result is not kept.
-    pub fn read_inline_tree(&self, function: &Function<'a>) -> Result<InlineTree<'a>> {
+    pub(crate) fn read_inline_tree(&self, function: &Function<'a>) -> Result<InlineTree<'a>> {
         InlineTree::read(self, function)
             .map_err(|error| error.in_function(function.name).in_file(&self.path))
     }

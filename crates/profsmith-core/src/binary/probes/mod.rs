@@ -189,11 +189,6 @@ impl<'a> Probes<'a> {
         self.in_range(address..address.saturating_add(1))
     }
 
-    /// The probe of the call at `address`.
-    pub fn call_at(&self, address: u64) -> Option<Probe> {
-        self.at(address).find(|probe| probe.kind != ProbeKind::Block)
-    }
-
     /// The calls that a probe was inlined through, outermost first: each caller's GUID, and the
     /// index of the call's probe in it.
     pub fn inline_context(&self, probe: &Probe) -> Vec<(u64, u32)> {

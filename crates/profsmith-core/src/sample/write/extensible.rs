@@ -56,11 +56,9 @@ pub(super) fn encode(plan: &Plan<'_>, functions: &[Function<'_>]) -> Vec<Vec<u8>
     ];
     let mut parts = vec![Part::new(kind::SUMMARY, &flags, vec![summary])];
     parts.extend(rest);
-    parts.par_iter_mut().for_each(|part| match plan.options.compression {
-        Compression::All => part.compress(),
-        Compression::SymbolList if part.kind == kind::SYMBOL_LIST => part.compress(),
-        _ => {}
-    });
+    if plan.options.compression == Compression::All {
+        parts.par_iter_mut().for_each(Part::compress);
+    }
     assemble(parts)
 }
 

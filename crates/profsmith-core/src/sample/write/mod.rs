@@ -35,8 +35,6 @@ pub enum Compression {
     /// None.
     #[default]
     None,
-    /// Only the symbol list.
-    SymbolList,
     /// All.
     All,
 }

@@ -48,17 +48,14 @@ impl LineTable {
         let mut known_names = HashMap::default();
         for function in read {
             let (located, own_scopes) = function?;
-            // Each scope's number. One without a name is part of the call to it.
+            // Each scope's number. One without a name, and all that is inlined into it, is hidden:
+            // it has its caller's number, and the location of the call for all of its code.
             let mut numbers: Vec<(u32, Option<Location>)> = Vec::with_capacity(own_scopes.len());
             for scope in &own_scopes {
                 let caller = scope.caller.map(|(caller, call)| {
-                    let location =
-                        location(call, own_scopes[caller].start_line, program.uses_probes);
-                    (
-                        numbers[caller].0,
-                        numbers[caller].1.unwrap_or(location),
-                        numbers[caller].1.is_some(),
-                    )
+                    let (number, hidden_at) = numbers[caller];
+                    let call = location(call, own_scopes[caller].start_line, program.uses_probes);
+                    (number, hidden_at.unwrap_or(call), hidden_at.is_some())
                 });
                 numbers.push(match caller {
                     Some((caller, call, hidden)) if hidden || scope.name.is_empty() => {

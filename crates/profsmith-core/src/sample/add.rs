@@ -129,7 +129,13 @@ fn coalesce<T>(
 ) {
     if items.len() > 1 && !items.is_sorted_by(|a, b| order(a, b).is_lt()) {
         items.sort_by(&order);
-        items.dedup_by(|later, first| order(first, later).is_eq() && (add(first, later), true).1);
+        items.dedup_by(|later, first| {
+            let same = order(first, later).is_eq();
+            if same {
+                add(first, later);
+            }
+            same
+        });
     }
 }
 

@@ -77,16 +77,26 @@ struct Sum<'a> {
 struct Rest {
     /// All but the functions, unless there is just one input.
     profile: Profile,
-    /// The index and properties of each input that has functions, and whether it is hashed.
-    kinds: Vec<(usize, Properties, bool)>,
+    kinds: Vec<InputKind>,
     notices: Vec<Notice>,
+}
+
+/// What must agree between the inputs that have functions.
+struct InputKind {
+    index: usize,
+    properties: Properties,
+    is_hashed: bool,
 }
 
 impl Sum<'_> {
     fn add(&self, index: usize, bytes: &[u8], worker: &mut Worker) -> Result<()> {
         let input = &self.inputs[index];
         let (mut profile, mut notices) = parse(bytes, &mut worker.symbols, self.inputs.len())?;
-        let kind = (!profile.is_empty()).then(|| (index, profile.properties, profile.is_hashed()));
+        let kind = (!profile.is_empty()).then(|| InputKind {
+            index,
+            properties: profile.properties,
+            is_hashed: profile.is_hashed(),
+        });
         let mut adder = Adder::new(Rule::Deferred);
         if input.weight() != 1 {
             for (context, samples) in profile.iter_mut() {
@@ -132,17 +142,16 @@ impl Sum<'_> {
 
     fn finish(self) -> Result<(Profile, Vec<Notice>)> {
         let Rest { mut profile, mut kinds, mut notices } = std::mem::take(&mut *lock(&self.rest));
-        kinds.sort_unstable_by_key(|&(index, ..)| index);
+        kinds.sort_unstable_by_key(|kind| kind.index);
         let path = |index: usize| self.inputs[index].path();
-        for ((first, expected, _), (index, properties, _)) in kinds.iter().zip(kinds.iter().skip(1))
-        {
-            let matching =
-                properties.check_matches(*expected, "merge", &path(*first).display().to_string());
-            matching.map_err(|error| error.in_file(path(*index)))?;
+        for [before, kind] in kinds.array_windows() {
+            let label = path(before.index).display().to_string();
+            let matching = kind.properties.check_matches(before.properties, "merge", &label);
+            matching.map_err(|error| error.in_file(path(kind.index)))?;
         }
-        if let Some((_, first, _)) = kinds.first() {
-            profile.properties.probe_based = first.probe_based;
-            profile.properties.context_sensitive = first.context_sensitive;
+        if let Some(first) = kinds.first() {
+            profile.properties.probe_based = first.properties.probe_based;
+            profile.properties.context_sensitive = first.properties.context_sensitive;
         }
         let shards = self.functions.into_shards();
         let mut records = Vec::with_capacity(shards.iter().map(HashTable::len).sum());
@@ -165,7 +174,7 @@ impl Sum<'_> {
                 None => notice,
             }
         }));
-        if kinds.iter().any(|kind| kind.2) && kinds.iter().any(|kind| !kind.2) {
+        if kinds.iter().any(|kind| kind.is_hashed) && kinds.iter().any(|kind| !kind.is_hashed) {
             notices.extend(profile.hash_names());
         }
         Ok((profile, notices))

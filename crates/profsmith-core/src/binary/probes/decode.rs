@@ -85,7 +85,7 @@ pub fn forest(
         probes: &mut records.probes,
         high_addresses: &mut records.high_addresses,
         discriminators: &mut records.discriminators,
-        first: (0, records.root_count, 0),
+        first: Numbers { root: 0, inlinee: records.root_count, probe: 0 },
         filled: Size::default(),
     };
     let batches = trees.chunks(trees.len().div_ceil(16 * rayon::current_num_threads()).max(1));
@@ -291,9 +291,16 @@ struct Filler<'s> {
     probes: &'s mut [ProbeRecord],
     high_addresses: &'s mut [u32],
     discriminators: &'s mut [u32],
-    /// The numbers of the first root, inlinee and probe.
-    first: (u32, u32, u32),
+    first: Numbers,
     filled: Size,
+}
+
+/// A place in each of the whole arrays.
+#[derive(Clone, Copy)]
+struct Numbers {
+    root: u32,
+    inlinee: u32,
+    probe: u32,
 }
 
 impl Filler<'_> {
@@ -304,8 +311,9 @@ impl Filler<'_> {
         let inlinees = trees.iter().map(|tree| tree.size.inlinees).sum();
         let probes = trees.iter().map(|tree| tree.size.probes).sum();
         let first = self.first;
-        self.first =
-            (first.0 + trees.len() as u32, first.1 + inlinees as u32, first.2 + probes as u32);
+        self.first.root += trees.len() as u32;
+        self.first.inlinee += inlinees as u32;
+        self.first.probe += probes as u32;
         Self {
             roots: front(&mut self.roots, trees.len()),
             inlinees: front(&mut self.inlinees, inlinees),
@@ -323,14 +331,14 @@ impl Filler<'_> {
         let mut visited = 0;
         for (root, tree) in trees.iter().enumerate() {
             let mut cursor = (tree.reader, tree.base, &sentinels[tree.first_sentinel..]);
-            let mut next = Some(self.first.0 + root as u32);
+            let mut next = Some(self.first.root + root as u32);
             while let Some(number) = next {
                 self.preorder[visited] = number;
                 visited += 1;
                 let node = self.node(&mut cursor, open.last().map(|parent| parent.0))?;
                 open.push((number, node.children.clone()));
                 let slot = match node.caller {
-                    Some(_) => &mut self.inlinees[(number - self.first.1) as usize],
+                    Some(_) => &mut self.inlinees[(number - self.first.inlinee) as usize],
                     None => &mut self.roots[root],
                 };
                 *slot = records::node_record(node);
@@ -371,8 +379,8 @@ impl Filler<'_> {
         Ok(Node {
             guid: header.guid,
             caller: parent.map(|parent| (parent, header.site)),
-            probes: numbers(self.first.2, before.probes, self.filled.probes),
-            children: numbers(self.first.1, before.inlinees, self.filled.inlinees),
+            probes: numbers(self.first.probe, before.probes, self.filled.probes),
+            children: numbers(self.first.inlinee, before.inlinees, self.filled.inlinees),
         })
     }
 }

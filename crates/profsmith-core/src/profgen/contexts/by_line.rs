@@ -23,6 +23,7 @@ pub struct Expanded {
     pub orphaned: u64,
 }
 
+/// Takes the runs out of `counts`, and turns their stacks into contexts.
 pub fn expand(
     counts: &mut Counts,
     code: &CodeMap<'_>,
@@ -164,6 +165,7 @@ fn cut(code: &CodeMap<'_>, table: &LineTable, run: Run) -> Box<[Part]> {
 /// A call that was taken: the caller's context, the place, the callee and the count.
 type TakenCall = (u32, Edge, u64);
 
+/// Gives each context the counts of its lines, its calls and its entries.
 pub fn count(
     Expanded { mut contexts, runs, .. }: Expanded,
     table: &LineTable,

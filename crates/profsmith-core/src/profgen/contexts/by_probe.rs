@@ -32,6 +32,7 @@ pub fn shorten_stacks(counts: &mut Counts, limits: ContextLimits) {
     runs::consolidate(&mut counts.runs);
 }
 
+/// Gives each context the counts of its probes and calls. [`complete`] adds the zeros.
 pub fn count<'a>(
     counts: &Counts,
     code: &CodeMap<'_>,
@@ -51,7 +52,8 @@ pub fn count<'a>(
             known_ways: tail_calls.as_ref().map(KnownWays::new),
             finder: ContextFinder::new(&trie, options.limits),
             stack: Vec::new(),
-            callers: (None, Vec::new()),
+            callers: Vec::new(),
+            expanded_for: None,
             known: HashMap::default(),
             bodies: Vec::new(),
         };
@@ -95,8 +97,10 @@ struct Counter<'c, 'a> {
     known_ways: Option<KnownWays<'c>>,
     finder: ContextFinder<'c>,
     stack: Vec<Site>,
-    /// The calls that lead from the stack to a function, and that function.
-    callers: (Option<Option<usize>>, Vec<Call>),
+    /// The calls that lead from the stack to a function. The last tail calls depend on which.
+    callers: Vec<Call>,
+    /// That function, once `callers` are those of this stack.
+    expanded_for: Option<Option<usize>>,
     /// Where in `bodies` each scope is, under this stack.
     known: HashMap<u32, usize>,
     bodies: Vec<(u32, Box<Body>)>,
@@ -106,7 +110,7 @@ impl Counter<'_, '_> {
     fn add(&mut self, runs: &[Counted], sweep: &mut Sweep) {
         let (table, names) = (self.table, self.names);
         self.known.clear();
-        self.callers.0 = None;
+        self.expanded_for = None;
         sweep.visit(
             runs::stretches(runs),
             &table.placed,
@@ -146,10 +150,10 @@ impl Counter<'_, '_> {
 
     fn new_body(&mut self, probe: &Placed) -> usize {
         let function = self.functions.index_at(probe.site);
-        if self.callers.0.replace(function) != Some(function) {
+        if self.expanded_for.replace(function) != Some(function) {
             self.expand_stack(function);
         }
-        self.finder.calls.clone_from(&self.callers.1);
+        self.finder.calls.clone_from(&self.callers);
         self.table.push_inline_calls(probe.scope, &mut self.finder.calls);
         let scope = self.table.scopes[probe.scope as usize];
         let mut body = Box::<Body>::default();
@@ -162,7 +166,7 @@ impl Counter<'_, '_> {
     }
 
     fn expand_stack(&mut self, leaf: Option<usize>) {
-        let (table, calls) = (self.table, &mut self.callers.1);
+        let (table, calls) = (self.table, &mut self.callers);
         calls.clear();
         let mut push = |site: Site| match table.call_at(site) {
             Some(call) => {

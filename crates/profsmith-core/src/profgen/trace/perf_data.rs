@@ -210,8 +210,10 @@ pub struct Batcher<'b, 'm, 'a> {
     ready: VecDeque<Batch>,
     last_round: Vec<Batch>,
     round: Vec<Batch>,
-    /// The latest time up to the end of the last round, and so far.
-    times: (u64, u64),
+    /// The latest time so far.
+    latest: u64,
+    /// The latest time up to the end of the last round. Nothing older can follow this one.
+    settled: u64,
     /// Stands in for the time where none is recorded.
     records: u64,
     marks_rounds: bool,
@@ -228,7 +230,8 @@ impl<'b, 'm, 'a> Batcher<'b, 'm, 'a> {
             ready: VecDeque::new(),
             last_round: Vec::new(),
             round: Vec::new(),
-            times: (0, 0),
+            latest: 0,
+            settled: 0,
             records: 0,
             marks_rounds: false,
             is_finished: false,
@@ -240,7 +243,7 @@ impl<'b, 'm, 'a> Batcher<'b, 'm, 'a> {
             self.is_finished = !self.file.advance_record()?;
             if self.is_finished {
                 self.last_round.append(&mut self.round);
-                self.times.0 = u64::MAX;
+                self.settled = u64::MAX;
             }
             if self.is_finished || self.take_record().map_err(|error| self.file.locate(error))? {
                 self.finish_round();
@@ -270,7 +273,7 @@ impl<'b, 'm, 'a> Batcher<'b, 'm, 'a> {
                 let (event, last) = (self.file.events.of(&record)?, self.round.len() - 1);
                 let time =
                     self.round[last].push(event, body, self.matcher.options.pid, self.records)?;
-                self.times.1 = self.times.1.max(time);
+                self.latest = self.latest.max(time);
                 return Ok(!self.marks_rounds && last >= BATCHES_PER_UNMARKED_ROUND);
             }
             kind::MMAP | kind::MMAP2 => {
@@ -297,10 +300,10 @@ impl<'b, 'm, 'a> Batcher<'b, 'm, 'a> {
                 use field::{CPU, ID, IDENTIFIER, STREAM_ID};
                 word_before_end(record.body, event.size_of(ID | STREAM_ID | CPU | IDENTIFIER))?
             }
-            (true, false) => self.times.1,
+            (true, false) => self.latest,
             (false, _) => self.records,
         };
-        self.times.1 = self.times.1.max(time);
+        self.latest = self.latest.max(time);
         self.changes.push((time, pid, change));
         Ok(false)
     }
@@ -308,8 +311,8 @@ impl<'b, 'm, 'a> Batcher<'b, 'm, 'a> {
     fn finish_round(&mut self) {
         let mut changes = std::mem::take(&mut self.changes);
         changes.sort_by_key(|change| change.0);
-        let settled = changes.partition_point(|change| change.0 <= self.times.0);
-        changes.drain(..settled).for_each(|(time, pid, change)| self.apply(time, pid, change));
+        let due = changes.partition_point(|change| change.0 <= self.settled);
+        changes.drain(..due).for_each(|(time, pid, change)| self.apply(time, pid, change));
         self.changes = changes;
         for mut batch in std::mem::replace(&mut self.last_round, std::mem::take(&mut self.round)) {
             for sample in &mut batch.samples {
@@ -318,7 +321,7 @@ impl<'b, 'm, 'a> Batcher<'b, 'm, 'a> {
             }
             self.ready.push_back(batch);
         }
-        self.times.0 = self.times.1;
+        self.settled = self.latest;
     }
 
     fn apply(&mut self, time: u64, pid: i32, change: Change) {

@@ -40,7 +40,7 @@ pub enum Tally {
 }
 
 #[derive(Clone, Copy, Default)]
-pub struct Tallies([u64; 10]);
+pub struct Tallies([u64; Tally::Impossible as usize + 1]);
 
 impl Tallies {
     pub fn add(&mut self, tally: Tally, count: u64) {

@@ -86,7 +86,9 @@ impl<'e, 'a> Expander<'e, 'a> {
     fn add(&mut self, stacks: &Paths<Site>, stack: u32, runs: &[Counted]) {
         let has_callers = self.expand_stack(stacks, stack).is_some();
         if !has_callers {
-            self.orphaned = self.orphaned.saturating_add(runs::total(runs));
+            // Code that lacks debug info itself is reported as such.
+            let described = runs::stretches(runs).filter(|it| self.table.at(it.0).is_some());
+            self.orphaned = described.fold(self.orphaned, |sum, it| sum.saturating_add(it.2));
         }
         let mut known = HashMap::default();
         let mut context = |scope: Option<u32>| {

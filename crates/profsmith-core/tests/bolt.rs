@@ -209,7 +209,7 @@ fn a_hash_is_computed_on_first_use_and_only_once() {
             assert_eq!(program.hashes_computed(), 0);
             for _ in 0..2 {
                 let matching = Matching::new(profile, program)?;
-                matching.as_llvm_bolt();
+                profile.as_llvm_bolt(program);
                 matching.retarget(Llvm::NEWEST)?;
             }
             Ok((program.hashes_computed(), program.function_count()))
@@ -226,7 +226,7 @@ fn a_hash_is_computed_on_first_use_and_only_once() {
 fn llvm_bolt_alone_loses_the_renamed_and_the_changed() {
     let profile = read_yaml("first.yaml");
     let fits = with_program(fixture("second"), profile.header.hashing, |program| {
-        Ok(Matching::new(&profile, program)?.as_llvm_bolt())
+        Ok(profile.as_llvm_bolt(program))
     });
     let fits: BTreeMap<_, _> =
         profile.functions.iter().map(|f| &f.name[..]).zip(fits.unwrap()).collect();

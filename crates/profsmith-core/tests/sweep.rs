@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::{fs, io};
 
-use profsmith_core::analysis::{Check, ReadOptions, Report, Source};
+use profsmith_core::analysis::{Build, Check, ReadOptions, Report, Source};
 use profsmith_core::binary::BinaryFile;
 use profsmith_core::binary::probes::Probes;
 use profsmith_core::input::Input;
@@ -30,14 +30,16 @@ fn profile(path: &Path, bytes: Vec<u8>) -> Result<()> {
 
 fn binary(path: &Path, bytes: Vec<u8>) -> Result<()> {
     let file = BinaryFile::open(&Input::memory(path, bytes))?;
-    let binaries = [file.parse()?];
-    if Probes::are_in(&binaries[0]) {
-        Probes::decode(&binaries[0], None)?;
+    let binary = file.parse()?;
+    if Probes::are_in(&binary) {
+        Probes::decode(&binary, None)?;
     }
+    let mut build = Build::new(vec![binary]);
     // Counters, samples and branches each ask for other parts, which most binaries lack.
     for text in ["main\n1\n1\n5\n", "main:5:1\n 1: 5\n", "1 main 0 1 main 4 0 5\n"] {
         let source = Source::open(Input::memory("profile", text.into()))?;
-        let checked = Check::of_source(&source, &ReadOptions::default(), &binaries);
+        build.prepare(source.kind());
+        let checked = Check::new(&source.parse(&ReadOptions::default())?, &mut build);
         assert!(checked.is_ok() || checked.is_err_and(|error| error.file().is_some()));
     }
     Ok(())

@@ -2,7 +2,7 @@
 
 mod support;
 
-use profsmith_core::analysis::{Check, Diff, ReadOptions, Report, Source};
+use profsmith_core::analysis::{Build, Check, Diff, ReadOptions, Report, Source};
 use profsmith_core::binary::BinaryFile;
 use profsmith_core::input::Input;
 use proptest::prelude::*;
@@ -295,7 +295,10 @@ fn damaged_binaries_give_a_share_or_an_error() {
         let profile = source.parse(&ReadOptions::default()).unwrap();
         for bytes in damaged(&std::fs::read(fixture(binary)).unwrap(), 3) {
             let file = BinaryFile::open(&Input::memory("binary", bytes)).unwrap();
-            match file.parse().and_then(|binary| Check::new(&profile, &[binary])) {
+            match file
+                .parse()
+                .and_then(|binary| Check::new(&profile, &mut Build::new(vec![binary])))
+            {
                 Ok(check) => assert!((0.0..=100.0).contains(&check.stale_percent)),
                 Err(error) => assert!(error.file().is_some(), "{error}"),
             }

@@ -6,7 +6,7 @@ use std::fmt;
 use bstr::ByteSlice;
 use serde::ser::{Serialize, SerializeStruct, Serializer};
 
-use crate::names::demangle;
+use crate::names::{UNIQUE_SUFFIX, demangle};
 use crate::wire::text::find_in_name;
 
 /// A function's name in its profile. It prints demangled, and serializes in both forms.
@@ -49,9 +49,6 @@ pub(super) fn split(name: &[u8]) -> (&[u8], &[u8]) {
         None => (b"", name),
     }
 }
-
-/// What `-funique-internal-linkage-names` puts after a local name, before a number of 39 digits.
-pub(super) const UNIQUE_SUFFIX: &str = ".__uniq.";
 
 pub(super) fn without_unique_suffix(symbol: &[u8]) -> &[u8] {
     &symbol[..find_in_name(symbol, UNIQUE_SUFFIX).unwrap_or(symbol.len())]

@@ -27,7 +27,7 @@ mod view;
 
 use serde::Serialize;
 
-pub use self::check::{Check, CheckTotals, Finding};
+pub use self::check::{Build, Check, CheckTotals, Finding};
 pub use self::diff::{Change, Diff, DiffTotals};
 pub use self::label::Label;
 pub use self::profile::{Profile, ReadOptions, Source};

@@ -109,9 +109,8 @@ fn view_and_thresholds<'a>(profile: &'a Profile<'_>) -> (View<'a>, (u64, u64)) {
             Data::Counters(it) => {
                 let is_second_pass = it.flags.contains(Flags::CONTEXT_SENSITIVE)
                     && it.functions.iter().all(|record| record.has_context_bit());
-                let records = it.functions.iter().filter(|record| {
-                    !it.flags.contains(Flags::IR) || record.has_context_bit() == is_second_pass
-                });
+                let records =
+                    it.functions.iter().filter(|record| it.is_of_pass(record, is_second_pass));
                 Some(InstrProfile::summarize(SummaryKind::Instr, records, &DEFAULT_CUTOFFS))
             }
             Data::Samples(it) => Some(it.summary()),

@@ -106,12 +106,12 @@ impl<'a> View<'a> {
                 let (name, id, hash) =
                     (record.name[..].into(), xxh3_64(&record.name), Some(record.hash));
                 let mut function = Function { name, id, hash, ..Function::default() };
-                counts(record).iter().for_each(|&count| function.add(count));
+                record.real_counts().iter().for_each(|&count| function.add(count));
                 function
             });
             self.functions = summed.collect();
             for (index, record) in (0..).zip(records).filter(|_| self.wanted.cells) {
-                let cells = (0..).zip(counts(record)).filter(|&(_, &count)| count != 0);
+                let cells = (0..).zip(record.real_counts()).filter(|&(_, &count)| count != 0);
                 self.cells.extend(cells.map(|(place, &count)| (index, place, count)));
             }
             return;
@@ -119,7 +119,9 @@ impl<'a> View<'a> {
         self.by_identity.reserve(records.len());
         for record in records {
             let function = self.named(&record.name, Some(record.hash));
-            (0..).zip(counts(record)).for_each(|(place, &count)| self.add(function, place, count));
+            (0..)
+                .zip(record.real_counts())
+                .for_each(|(place, &count)| self.add(function, place, count));
         }
     }
 
@@ -230,11 +232,6 @@ fn bytes_with_callees(heap: &HeapProfile, contexts: &[Allocation], functions: &[
     });
     let add = |a: Vec<u64>, b| a.into_iter().zip(b).map(|(a, b)| a.saturating_add(b)).collect();
     parts.reduce_with(add).unwrap_or_default()
-}
-
-/// The counters of a record, unless it has only a mark of its heat.
-pub(super) fn counts<N>(record: &instr::Function<N>) -> &[u64] {
-    if record.pseudo().is_some() { &[] } else { &record.counts }
 }
 
 /// The inlined callees whose samples are not also elsewhere in the profile.

@@ -185,8 +185,7 @@ impl Placer<'_> {
         let Some(site) = self.graph.site_at(block, offset) else {
             return (self.graph.blocks[block].exit != Exit::None).then_some(());
         };
-        let fixed = site.callee.map(|(function, offset)| (function as usize, offset.into()));
-        let callee = if site.is_indirect { *to } else { fixed };
+        let callee = if site.is_indirect { *to } else { self.program.callee(site) };
         let (callee, entry) =
             callee.map_or((0, 0), |(f, at)| (id_of(f), self.program.entry_number(f, at)));
         let Record { count, mispredicted, .. } = *record;

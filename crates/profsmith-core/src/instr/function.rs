@@ -8,6 +8,9 @@ use crate::names::Name;
 /// Counters saturate here. The two values above it are the marks of [`Pseudo`].
 pub const MAX_COUNT: u64 = u64::MAX - 2;
 
+/// In the hashes of IR profiles, the mark of the context-sensitive pass.
+pub const CONTEXT_BIT: u64 = 1 << 60;
+
 /// The record of one function. The name and the hash together identify it.
 #[derive(Clone, Debug)]
 pub struct Function<N = Name> {
@@ -136,6 +139,12 @@ impl<N> Function<N> {
         [Pseudo::Hot, Pseudo::Warm].into_iter().find(|&mark| mark as u64 == first)
     }
 
+    /// The counters, or none if the record has only a mark.
+    #[inline]
+    pub(crate) fn real_counts(&self) -> &[u64] {
+        if self.pseudo().is_some() { &[] } else { &self.counts }
+    }
+
     /// The largest counter.
     pub fn max_count(&self) -> u64 {
         self.counts.iter().copied().max().unwrap_or(0)
@@ -148,7 +157,7 @@ impl<N> Function<N> {
 
     /// Whether the hash has the bit that marks records of the context-sensitive pass in IR profiles.
     pub fn has_context_bit(&self) -> bool {
-        self.hash >> 60 & 1 == 1
+        self.hash & CONTEXT_BIT != 0
     }
 
     /// Whether a counter or a bitmap says that the function ran.

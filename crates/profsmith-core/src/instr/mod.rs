@@ -57,8 +57,9 @@ mod values;
 mod version;
 
 pub use correlate::{Correlation, Probe};
-pub use embedded::Embedded;
+pub(crate) use embedded::Embedded;
 pub use flags::Flags;
+pub(crate) use function::CONTEXT_BIT;
 pub use function::{Function, MAX_COUNT, Pseudo};
 pub use function_name::{FunctionName, NameRef};
 pub use indexed::{IndexedReader, IndexedWriter, WriteOptions};

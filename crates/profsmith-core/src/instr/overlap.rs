@@ -23,7 +23,7 @@ use bstr::ByteSlice;
 use foldhash::{HashMap, HashMapExt};
 use rayon::prelude::*;
 
-use super::{Flags, Function, FunctionName, InstrProfile, Site, ValueKind};
+use super::{Function, FunctionName, InstrProfile, Site, ValueKind};
 
 const RECORDS_PER_TASK: usize = 1024;
 
@@ -93,8 +93,9 @@ pub fn compare<'f, N: FunctionName<'f>>(
     let mut overlap = Overlap::default();
     (overlap.program.base, overlap.program.test) = (base_totals, test_totals);
     let records = test.functions.par_iter().with_min_len(RECORDS_PER_TASK);
-    let matches: Vec<_> =
-        records.map(|it| options.includes(test, it).then(|| known.find(it))).collect();
+    let matches: Vec<_> = records
+        .map(|it| test.is_of_pass(it, options.context_sensitive).then(|| known.find(it)))
+        .collect();
     let mut pairs = Vec::new();
     for (index, (record, found)) in zip(&test.functions, matches).enumerate() {
         match found {
@@ -123,13 +124,10 @@ pub fn compare<'f, N: FunctionName<'f>>(
 }
 
 impl Options {
-    fn includes<N>(&self, profile: &InstrProfile<N>, record: &Function<N>) -> bool {
-        !profile.flags.contains(Flags::IR) || record.has_context_bit() == self.context_sensitive
-    }
-
     fn totals<N>(&self, profile: &InstrProfile<N>) -> Amounts {
         let mut totals = Amounts::default();
-        let records = profile.functions.iter().filter(|record| self.includes(profile, record));
+        let records =
+            profile.functions.iter().filter(|it| profile.is_of_pass(it, self.context_sensitive));
         records.for_each(|record| totals += Amounts::of(record));
         totals
     }
@@ -191,7 +189,7 @@ impl<'a, 'f, N: FunctionName<'f>> Base<'a, N> {
 
     fn find(&self, record: &Function<N>) -> Match {
         let Some(&first) = self.by_name.get(&*record.name) else { return Match::NoName };
-        if real_counts(record).iter().all(|&count| count == 0) {
+        if record.real_counts().iter().all(|&count| count == 0) {
             return Match::Idle;
         }
         let index = (self.records[first].hash == record.hash).then_some(first);
@@ -200,11 +198,6 @@ impl<'a, 'f, N: FunctionName<'f>> Base<'a, N> {
         let index = index.filter(|&index| shape(self.record(index)) == shape(record));
         index.map_or(Match::NoShape, Match::Record)
     }
-}
-
-/// A record that is marked hot or warm has no counts.
-fn real_counts<N>(record: &Function<N>) -> &[u64] {
-    if record.pseudo().is_some() { &[] } else { &record.counts }
 }
 
 fn share(count: f64, total: f64) -> f64 {
@@ -221,7 +214,7 @@ impl Amounts {
         }
         let values = |kind| record.sites(kind).iter().flat_map(|site| &site.0).map(|it| it.count);
         Self {
-            edges: total(real_counts(record).iter().copied()),
+            edges: total(record.real_counts().iter().copied()),
             values: ValueKind::ALL.map(|kind| total(values(kind))),
         }
     }
@@ -249,7 +242,7 @@ impl Score {
 
     /// Adds what two records of one shape share.
     fn add<N>(&mut self, base: &Function<N>, test: &Function<N>) {
-        let counts = zip(real_counts(base), real_counts(test)).map(|(&base, &test)| (base, test));
+        let counts = zip(base.real_counts(), test.real_counts()).map(|(&base, &test)| (base, test));
         self.shared.edges += shared(counts, self.base.edges, self.test.edges);
         for (index, kind) in ValueKind::ALL.into_iter().enumerate() {
             for (base, test) in zip(base.sites(kind), test.sites(kind)) {

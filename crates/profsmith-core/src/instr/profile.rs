@@ -115,6 +115,14 @@ impl Default for InstrProfile {
     }
 }
 
+impl<N> InstrProfile<N> {
+    /// Whether a record is of the context-sensitive pass, or else of the first. A front-end profile
+    /// has only one pass, which stands for both.
+    pub fn is_of_pass(&self, record: &Function<N>, context_sensitive: bool) -> bool {
+        !self.flags.contains(Flags::IR) || record.has_context_bit() == context_sensitive
+    }
+}
+
 impl<'f, N: FunctionName<'f>> InstrProfile<N> {
     pub(super) fn empty() -> Self {
         let (flags, functions, vtables, binary_ids, traces, heap, format, lineage, callees) =
@@ -177,7 +185,7 @@ impl<'f, N: FunctionName<'f>> InstrProfile<N> {
     {
         let mut builder = SummaryBuilder::new(kind);
         for function in functions {
-            if let (None, [entry, others @ ..]) = (function.pseudo(), &*function.counts) {
+            if let [entry, others @ ..] = function.real_counts() {
                 builder.add_function(*entry);
                 builder.add_count(*entry);
                 others.iter().for_each(|&count| builder.add_internal_count(count));

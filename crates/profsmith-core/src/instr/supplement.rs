@@ -10,15 +10,13 @@ use foldhash::HashMap;
 use md5::{Digest, Md5};
 
 use super::{Flags, Function, InstrProfile, MAX_COUNT, Pseudo, ValueKind};
+use crate::names::UNIQUE_SUFFIX;
 use crate::sample::{self, Samples, Symbol};
 use crate::summary::{DEFAULT_CUTOFFS, SummaryKind};
 use crate::{Notice, NoticeKind};
 
 /// A scaled function's largest count is this many times the threshold that it must pass.
 const HEADROOM: u64 = 3;
-
-/// What `-funique-internal-linkage-names` puts between a local function's name and a number.
-const UNIQUE_SUFFIX: &str = ".__uniq.";
 
 /// The ends of the file names by which a local function is recognised.
 const SOURCE_ENDINGS: [&str; 5] = [".cpp", "cc", ".c", ".hpp", ".h"];

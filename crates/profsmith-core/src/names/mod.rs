@@ -13,6 +13,9 @@ use md5::{Digest, Md5};
 
 pub use self::selection::Selection;
 
+/// What `-funique-internal-linkage-names` puts between a local function's name and a number.
+pub(crate) const UNIQUE_SUFFIX: &str = ".__uniq.";
+
 /// LLVM's identity of a name: the first 8 bytes of its MD5, little-endian.
 pub fn guid(name: &[u8]) -> u64 {
     u128::from_le_bytes(Md5::digest(name).into()) as u64

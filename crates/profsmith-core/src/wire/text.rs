@@ -86,14 +86,30 @@ pub fn find_in_name(name: &[u8], word: &str) -> Option<usize> {
     memchr::memchr_iter(*word.first()?, name).find(|&at| name[at..].starts_with(word))
 }
 
+/// The value of a digit, in a radix up to 16. A table saves the branch between digits and letters.
+#[inline]
+pub fn digit(byte: u8, radix: u32) -> Option<u64> {
+    const VALUES: [u8; 256] = {
+        let (mut table, mut byte) = ([u8::MAX; 256], 0);
+        while byte < 128 {
+            if let Some(digit) = (byte as u8 as char).to_digit(16) {
+                table[byte] = digit as u8;
+            }
+            byte += 1;
+        }
+        table
+    };
+    Some(u64::from(VALUES[usize::from(byte)])).filter(|&digit| digit < radix.into())
+}
+
 /// A number of digits alone, if it fits 64 bits.
 #[inline]
 pub fn parse_radix(digits: &[u8], radix: u32) -> Option<u64> {
     if digits.is_empty() {
         return None;
     }
-    digits.iter().try_fold(0u64, |value, &digit| {
-        value.checked_mul(radix.into())?.checked_add(char::from(digit).to_digit(radix)?.into())
+    digits.iter().try_fold(0u64, |value, &byte| {
+        value.checked_mul(radix.into())?.checked_add(digit(byte, radix)?)
     })
 }
 
@@ -112,6 +128,22 @@ pub fn parse_prefixed(text: &[u8]) -> Option<u64> {
         [b'0', ..] => parse_radix(text, 8),
         _ => parse_decimal(text),
     }
+}
+
+/// The number of 1 to 7 digits that starts a text of at least 8 bytes, and what follows it.
+/// Counts vary in length, so this has no branch on that.
+#[inline]
+pub fn short_decimal(text: &[u8]) -> Option<(u64, &[u8])> {
+    const ONES: u64 = u64::MAX / 0xff;
+    let digits = u64::from_le_bytes(*text.first_chunk()?) ^ (ONES * u64::from(b'0'));
+    let others = (digits | digits.wrapping_add(ONES * (0x80 - 10))) & (ONES << 7);
+    let length @ 1..8 = others.trailing_zeros() / 8 else { return None };
+    // Each step joins neighbouring groups of digits.
+    let digits = digits << (64 - 8 * length);
+    let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+    let number = (fours & 0xffff) * 10_000 + (fours >> 32);
+    Some((number, &text[length as usize..]))
 }
 
 /// The hexadecimal digits of a number, in lower case.
@@ -134,4 +166,26 @@ pub fn expected(what: &str, found: &[u8]) -> Error {
     let more = if found.len() > QUOTED_BYTES { "..." } else { "" };
     let found = BStr::new(&found[..found.len().min(QUOTED_BYTES)]);
     Error::malformed(format!("expected {what}, found {found:?}{more}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 4000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
+        })]
+
+        #[test]
+        fn a_short_decimal_is_the_leading_digits(digits in "[0-9]{0,9}", rest: [u8; 8]) {
+            let text = [digits.as_bytes(), &rest].concat();
+            let (digits, rest) = text.split_at(text.iter().take_while(|it| it.is_ascii_digit()).count());
+            let wanted = parse_decimal(digits).filter(|_| digits.len() < 8);
+            prop_assert_eq!(short_decimal(&text), wanted.map(|number| (number, rest)));
+        }
+    }
 }

@@ -1,7 +1,6 @@
 //! The commands. Each module defines its own options and runs them.
 
-pub mod check;
-pub mod diff;
+mod analysis;
 pub mod generate;
 pub mod link;
 pub mod merge;
@@ -11,7 +10,6 @@ pub mod overlap;
 pub mod probes;
 pub mod profgen;
 mod raw_options;
-pub mod report;
 pub mod retarget;
 pub mod show;
 pub mod summary;
@@ -22,6 +20,7 @@ use anyhow::Result;
 use clap::Subcommand;
 use profsmith_core::input::Kind;
 
+use self::analysis::{check, diff, report};
 use crate::args::{Given, Invocation};
 use crate::output;
 
@@ -131,6 +130,11 @@ pub fn warn_of_foreign_options(given: &Given, kind: Kind) {
         Kind::Bolt => &[heading::BOLT],
     };
     output::warn(given.outside(headings).map(|name| format!("--{name} does not apply to {kind}")));
+}
+
+fn parse_percent(text: &str) -> Result<f64, &'static str> {
+    let number = text.strip_suffix('%').unwrap_or(text).parse().ok();
+    number.filter(|it| (0.0..=100.0).contains(it)).ok_or("expected a number from 0 to 100")
 }
 
 /// Runs `work` on a pool of `threads` threads, or one for each core if that is 0 or too many.

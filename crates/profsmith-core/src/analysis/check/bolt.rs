@@ -2,35 +2,24 @@
 
 use bstr::ByteSlice;
 use foldhash::{HashMap, HashSet};
-use object::Object;
 
-use super::{Fate, Verdicts};
+use super::{Build, Fate, Verdicts};
+use crate::Result;
 use crate::analysis::label::split;
-use crate::analysis::renames::{self, Identity};
+use crate::analysis::renames::Identity;
 use crate::analysis::view::code_records;
 use crate::analysis::{percent, total};
-use crate::binary::Binary;
 use crate::bolt::{Fit, Matching, Outcome, Profile, Program, fdata, yaml};
-use crate::{Error, Result};
 
-pub(super) fn program<'a>(binaries: &[Binary<'a>]) -> Result<Program<'a>> {
-    let [binary] = binaries else {
-        return Err(Error::unsupported("a BOLT profile is of one binary"));
-    };
-    if binary.object().symbols().next().is_none() {
-        let flags = "-Wl,--emit-relocs, and do not strip it";
-        return Err(super::no_evidence(binary, "no symbols", flags));
-    }
-    Program::new(binary, yaml::Hashing::default())
-}
-
-pub(super) fn check(profile: &Profile, mut program: Program<'_>) -> Result<Verdicts> {
-    if let Profile::Yaml(profile) = profile {
-        program.set_hashing(profile.header.hashing);
-    }
+pub(super) fn check(profile: &Profile, build: &mut Build<'_>) -> Result<Verdicts> {
+    let program = build.program()?;
+    program.set_hashing(match profile {
+        Profile::Yaml(profile) => profile.header.hashing,
+        Profile::Fdata(_) => yaml::Hashing::default(),
+    });
     let mut verdicts = match profile {
-        Profile::Yaml(profile) => check_yaml(profile, &program)?,
-        Profile::Fdata(profile) => check_fdata(profile, &program),
+        Profile::Yaml(profile) => check_yaml(profile, program)?,
+        Profile::Fdata(profile) => check_fdata(profile, program),
     };
     if !program.has_hashes() {
         verdicts.evidence = "the names of the functions alone, as the code is not x86-64";
@@ -39,11 +28,12 @@ pub(super) fn check(profile: &Profile, mut program: Program<'_>) -> Result<Verdi
 }
 
 fn check_yaml(profile: &yaml::Profile, program: &Program<'_>) -> Result<Verdicts> {
-    let matching = Matching::new(profile, program)?;
+    let (matching, fits) =
+        rayon::join(|| Matching::new(profile, program), || profile.as_llvm_bolt(program));
+    let matching = matching?;
     let evidence = "the hashes and control-flow graphs of the functions";
     let mut verdicts = Verdicts { evidence, ..Verdicts::default() };
     let (mut retargeted, mut unknown) = (0, 0);
-    let fits = matching.as_llvm_bolt();
     for ((function, fit), &outcome) in profile.functions.iter().zip(fits).zip(matching.outcomes()) {
         let weight = function.weight();
         verdicts.checked += u128::from(weight);
@@ -75,24 +65,17 @@ fn check_fdata(profile: &fdata::Profile, program: &Program<'_>) -> Verdicts {
     let all = (0..program.function_count()).map(|function| (program.name(function), None));
     let appeared: Vec<_> = all.filter(|(name, _)| !known.contains(split(name).1)).collect();
     let fits = with_new_suffixes(profile, &appeared).as_llvm_bolt(program);
-    let (mut unknown, mut vanished, mut vanished_weights) = (0, Vec::new(), Vec::new());
+    let (mut unknown, mut missing) = (0, Vec::new());
     for ((name, weight), fit) in profile.names.iter().zip(weights).zip(fits) {
         match fit {
             _ if weight == 0 => {}
             Some(Fit::Fresh) => {}
             Some(Fit::Unknown) => unknown += u128::from(weight),
             Some(Fit::Stale) => verdicts.losses.push((name.clone(), weight, Fate::Changed)),
-            None => {
-                vanished.push((&name[..], None));
-                vanished_weights.push(weight);
-            }
+            None => missing.push(((&name[..], None), weight)),
         }
     }
-    let targets = renames::find(&vanished, &appeared, std::iter::empty());
-    for (((name, _), weight), target) in vanished.into_iter().zip(vanished_weights).zip(targets) {
-        let fate = Fate::of_missing(target.map(|at| appeared[at].0));
-        verdicts.losses.push((name.to_vec(), weight, fate));
-    }
+    verdicts.add_missing(missing.into_iter(), &appeared, std::iter::empty());
     if !verdicts.losses.is_empty() {
         let note = "`profsmith retarget --old-binary` can follow changed and renamed functions";
         verdicts.notes.push(note.into());

@@ -7,19 +7,16 @@ use rayon::prelude::*;
 use super::{Fate, Verdicts, no_evidence};
 use crate::Result;
 use crate::analysis::label::split;
-use crate::analysis::view::counts;
-use crate::analysis::{percent, renames};
+use crate::analysis::percent;
 use crate::binary::Binary;
 use crate::instr::{
-    CONVINCING_HASHES, Embedded, Flags, Format, Function, FunctionName, InstrProfile, NameRef,
-    is_long, since,
+    CONTEXT_BIT, CONVINCING_HASHES, Embedded, Flags, Format, Function, FunctionName, InstrProfile,
+    NameRef, is_long, since,
 };
 use crate::names::guid;
 
 /// From [`since::MASKED_HASH`] on, clang keeps only these bits of a front-end hash.
 const HASH_MASK: u64 = u64::MAX >> 4;
-/// In IR profiles, the mark of the context-sensitive pass.
-const CONTEXT_BIT: u64 = 1 << 60;
 
 type Record<'a> = Function<NameRef<'a>>;
 
@@ -134,7 +131,8 @@ pub(super) fn check(
     let builds = binaries.iter().map(read).collect::<Result<Vec<_>>>()?;
     let consumer = Consumer::new(profile, &builds);
     let outcomes = profile.functions.par_iter().with_min_len(256).filter_map(|record| {
-        let weight = counts(record).iter().fold(0u64, |sum, &count| sum.saturating_add(count));
+        let weight =
+            record.real_counts().iter().fold(0u64, |sum, &count| sum.saturating_add(count));
         (weight != 0).then(|| (record, weight, consumer.outcome(record)))
     });
     // A raw profile may repeat a function, and each pass has a record of it.
@@ -203,16 +201,8 @@ fn explain_missing(
     let appeared: Vec<_> = unknown
         .filter_map(|name| Some((&**name, Some(consumer.versions(name.guid()).next()?))))
         .collect();
-    let vanished: Vec<_> = missing.iter().map(|&(_, name, hash)| (name, Some(hash))).collect();
+    let missing = missing.iter().map(|&(weight, name, hash)| ((name, Some(hash)), weight));
     let kept = known.iter().flat_map(|&guid| consumer.versions(guid));
-    for (&(weight, name, _), target) in
-        missing.iter().zip(renames::find(&vanished, &appeared, kept))
-    {
-        verdicts.losses.push((
-            name.to_vec(),
-            weight,
-            Fate::of_missing(target.map(|at| appeared[at].0)),
-        ));
-    }
+    verdicts.add_missing(missing, &appeared, kept);
     Ok(())
 }

@@ -4,21 +4,22 @@
 use foldhash::HashMap;
 use rayon::prelude::*;
 
-use super::{Fate, Verdicts, places};
+use super::{Build, Fate, Verdicts, places};
 use crate::Result;
-use crate::analysis::{percent, renames};
-use crate::binary::Binary;
+use crate::analysis::percent;
 use crate::memprof::{Allocation, Class, HeapProfile, Thresholds};
 use crate::names::guid;
 
 pub(super) fn check(
     heap: &HeapProfile,
     contexts: &[Allocation],
-    binaries: &[Binary<'_>],
+    build: &mut Build<'_>,
 ) -> Result<Verdicts> {
     let mut verdicts = Verdicts { evidence: "the frames in the debug info", ..Verdicts::default() };
-    let described = places::read(binaries, &mut verdicts.notes)?;
-    let mut functions: HashMap<_, _> = described.iter().map(|it| (guid(it.0), it)).collect();
+    let (described, _) = build.described()?;
+    verdicts.notes.clone_from(&described.notes);
+    let mut functions: HashMap<_, _> =
+        described.functions.iter().map(|it| (guid(it.0), it)).collect();
     let frames: Vec<_> = heap.stacks.distinct_frames().collect();
     let fits = frames.iter().map(|frame| {
         let place = (frame.line_offset & places::LINE_MASK, frame.column);
@@ -64,11 +65,8 @@ pub(super) fn check(
     let mut appeared: Vec<_> = functions.into_values().map(|(&name, _)| (name, None)).collect();
     appeared.sort_unstable();
     missing.sort_unstable();
-    let vanished: Vec<_> = missing.iter().map(|(name, _)| (&name[..], None)).collect();
-    let targets = renames::find(&vanished, &appeared, std::iter::empty());
-    verdicts.losses.extend(missing.into_iter().zip(targets).map(|((name, weight), target)| {
-        (name, weight, Fate::of_missing(target.map(|at| appeared[at].0)))
-    }));
+    let missing = missing.iter().map(|(name, weight)| ((&name[..], None), *weight));
+    verdicts.add_missing(missing, &appeared, std::iter::empty());
     Ok(verdicts)
 }
 

@@ -1,6 +1,7 @@
 //! How much of a profile its consumer would apply to the code in some binaries.
 
 mod bolt;
+mod build;
 mod counters;
 mod heap;
 mod places;
@@ -11,11 +12,11 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::profile::{Data, Profile, ReadOptions, Source};
+pub use self::build::Build;
+use super::profile::{Data, Profile};
+use super::renames::{self, Identity};
 use super::{Label, Tally, percent, total};
 use crate::binary::Binary;
-use crate::bolt::Program;
-use crate::input::Kind;
 use crate::{Error, Result};
 
 /// How a profile fits. Each list starts with its heaviest function.
@@ -96,39 +97,32 @@ struct Verdicts {
     notes: Vec<String>,
 }
 
+impl Verdicts {
+    /// Adds the functions that the binaries lack, each with its weight, as renamed or gone.
+    /// `appeared` and `kept` are as for [`renames::find`].
+    fn add_missing<'n>(
+        &mut self,
+        missing: impl Iterator<Item = (Identity<'n>, u64)>,
+        appeared: &[Identity<'_>],
+        kept: impl Iterator<Item = u64>,
+    ) {
+        let (vanished, weights): (Vec<_>, Vec<_>) = missing.unzip();
+        let targets = renames::find(&vanished, appeared, kept);
+        for (((name, _), weight), target) in vanished.into_iter().zip(weights).zip(targets) {
+            let fate = Fate::of_missing(target.map(|at| appeared[at].0));
+            self.losses.push((name.to_vec(), weight, fate));
+        }
+    }
+}
+
 impl Check {
-    /// Checks a profile against a program and its shared libraries.
-    pub fn new(profile: &Profile<'_>, binaries: &[Binary<'_>]) -> Result<Self> {
-        Self::with(profile, binaries, None)
-    }
-
-    /// As [`Source::parse`] and then [`Self::new`], but reads the binaries meanwhile where it can.
-    pub fn of_source<'a>(
-        source: &'a Source,
-        options: &ReadOptions,
-        binaries: &[Binary<'_>],
-    ) -> Result<(Profile<'a>, Self)> {
-        let (profile, program) = rayon::join(
-            || source.parse(options),
-            || (source.kind() == Kind::Bolt).then(|| bolt::program(binaries)),
-        );
-        let profile = profile?;
-        Self::with(&profile, binaries, program).map(|check| (profile, check))
-    }
-
-    fn with(
-        profile: &Profile<'_>,
-        binaries: &[Binary<'_>],
-        program: Option<Result<Program<'_>>>,
-    ) -> Result<Self> {
+    /// Checks a profile against a build.
+    pub fn new(profile: &Profile<'_>, build: &mut Build<'_>) -> Result<Self> {
         let verdicts = match &profile.data {
-            Data::Counters(profile) => counters::check(profile, binaries),
-            Data::Samples(profile) => samples::check(profile, binaries),
-            Data::Heap(profile, contexts) => heap::check(profile, contexts, binaries),
-            Data::Bolt(profile) => {
-                let program = program.unwrap_or_else(|| bolt::program(binaries));
-                program.and_then(|program| bolt::check(profile, program))
-            }
+            Data::Counters(profile) => counters::check(profile, &build.binaries),
+            Data::Samples(profile) => samples::check(profile, build),
+            Data::Heap(profile, contexts) => heap::check(profile, contexts, build),
+            Data::Bolt(profile) => bolt::check(profile, build),
         };
         let Verdicts { evidence, checked, unchecked, retargeted, mut losses, notes } =
             verdicts.map_err(|error| error.in_file(profile.path))?;

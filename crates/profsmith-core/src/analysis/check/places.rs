@@ -23,9 +23,15 @@ pub(super) struct Places<'a> {
 
 pub(super) type Functions<'a> = HashMap<&'a [u8], Places<'a>>;
 
-/// Reads all of the debug info. Missing split units get a note.
-pub(super) fn read<'a>(binaries: &[Binary<'a>], notes: &mut Vec<String>) -> Result<Functions<'a>> {
-    let mut all = Functions::default();
+pub(super) struct Described<'a> {
+    pub functions: Functions<'a>,
+    /// One for each split unit that is missing.
+    pub notes: Vec<String>,
+}
+
+/// Reads all of the debug info.
+pub(super) fn read<'a>(binaries: &[Binary<'a>]) -> Result<Described<'a>> {
+    let (mut all, mut notes) = (Functions::default(), Vec::new());
     for binary in binaries {
         let info = DebugInfo::load(binary, &DebugPaths::default())?;
         let units =
@@ -51,8 +57,8 @@ pub(super) fn read<'a>(binaries: &[Binary<'a>], notes: &mut Vec<String>) -> Resu
             known.inlined.extend(places.inlined);
         }
     }
-    all.values_mut().for_each(Places::tidy);
-    Ok(all)
+    all.values_mut().collect::<Vec<_>>().into_par_iter().for_each(Places::tidy);
+    Ok(Described { functions: all, notes })
 }
 
 impl Places<'_> {

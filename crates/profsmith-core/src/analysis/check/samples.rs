@@ -4,14 +4,14 @@ use bstr::ByteSlice;
 use foldhash::{HashMap, HashSet};
 
 use super::places::{self, Places};
-use super::{Fate, Verdicts, no_evidence};
+use super::{Build, Fate, Verdicts, no_evidence};
 use crate::Result;
-use crate::analysis::label::{UNIQUE_SUFFIX, without_unique_suffix};
+use crate::analysis::label::without_unique_suffix;
 use crate::analysis::view::inlinees;
-use crate::analysis::{percent, renames, total};
+use crate::analysis::{percent, total};
 use crate::binary::Binary;
 use crate::binary::probes::Probes;
-use crate::names::canonical;
+use crate::names::{UNIQUE_SUFFIX, canonical};
 use crate::sample::{Attributes, Inlinee, Profile, Samples, Symbol};
 
 /// What the binaries say about a function.
@@ -38,7 +38,7 @@ struct Checker<'p, 'e> {
     unchecked: u128,
 }
 
-pub(super) fn check(profile: &Profile, binaries: &[Binary<'_>]) -> Result<Verdicts> {
+pub(super) fn check(profile: &Profile, build: &mut Build<'_>) -> Result<Verdicts> {
     let mut verdicts = Verdicts::default();
     let mut names = HashSet::default();
     for (context, samples) in profile.iter() {
@@ -47,16 +47,16 @@ pub(super) fn check(profile: &Profile, binaries: &[Binary<'_>]) -> Result<Verdic
     }
     let keeps_suffixes = profile.properties.unique_suffixes
         || names.iter().any(|name| name.as_bytes().contains_str(UNIQUE_SUFFIX));
-    let described;
     let (functions, lost) = Default::default();
     let mut checker = Checker { profile, keeps_suffixes, functions, lost, unchecked: 0 };
     if profile.properties.probe_based {
         verdicts.evidence = "the checksums of the pseudo probes";
-        binaries.iter().try_for_each(|binary| checker.learn_checksums(binary))?;
+        build.binaries.iter().try_for_each(|binary| checker.learn_checksums(binary))?;
     } else {
         verdicts.evidence = "the functions and lines in the debug info";
-        described = places::read(binaries, &mut verdicts.notes)?;
-        checker.learn_lines(&described, binaries);
+        let (described, binaries) = build.described()?;
+        verdicts.notes.clone_from(&described.notes);
+        checker.learn_lines(&described.functions, binaries);
     }
     let mut weight = 0;
     for (context, samples) in profile.iter() {
@@ -76,7 +76,7 @@ pub(super) fn check(profile: &Profile, binaries: &[Binary<'_>]) -> Result<Verdic
             "recent releases of clang guess where stale samples belong; those count as stale here";
         verdicts.notes.push(note.into());
     }
-    verdicts.losses = checker.losses(&names);
+    checker.add_losses(&names, &mut verdicts);
     Ok(verdicts)
 }
 
@@ -169,11 +169,11 @@ impl<'p, 'e> Checker<'p, 'e> {
         }
     }
 
-    fn losses(&self, in_profile: &HashSet<&Symbol>) -> Vec<(Vec<u8>, u64, Fate)> {
-        let (mut losses, mut missing) = (Vec::new(), Vec::new());
+    fn add_losses(&self, in_profile: &HashSet<&Symbol>, verdicts: &mut Verdicts) {
+        let mut missing = Vec::new();
         for (&name, &(weight, checksum)) in &self.lost {
             match self.functions.get(name) {
-                Some(known) => losses.push((known.name.to_vec(), weight, Fate::Changed)),
+                Some(known) => verdicts.losses.push((known.name.to_vec(), weight, Fate::Changed)),
                 None => {
                     missing.push((weight, name.as_bytes(), (checksum != 0).then_some(checksum)))
                 }
@@ -192,13 +192,8 @@ impl<'p, 'e> Checker<'p, 'e> {
             }
         }
         appeared.sort_unstable();
-        let vanished: Vec<_> =
-            missing.iter().map(|&(_, name, checksum)| (name, checksum)).collect();
-        let targets = renames::find(&vanished, &appeared, kept.into_iter());
-        losses.extend(missing.iter().zip(targets).map(|(&(weight, name, _), target)| {
-            (name.to_vec(), weight, Fate::of_missing(target.map(|at| appeared[at].0)))
-        }));
-        losses
+        let missing = missing.into_iter().map(|(weight, name, hash)| ((name, hash), weight));
+        verdicts.add_missing(missing, &appeared, kept.into_iter());
     }
 }
 

@@ -3,7 +3,7 @@
 
 use super::parse::Names;
 use super::{Location, Record};
-use crate::wire::text::hex_digits;
+use crate::wire::text::{hex_digits, short_decimal};
 
 /// An offset between its spaces, in the upper bytes. The lowest says how many bits are not text.
 #[derive(Clone, Copy)]
@@ -63,42 +63,17 @@ fn number_before(separator: u8, text: &[u8]) -> Option<(u64, &[u8])> {
     Some((number, rest.strip_prefix(&[separator])?))
 }
 
-/// The number of 1 to 7 digits that starts a text of at least 8 bytes, and what follows it.
-/// Counts vary in length, so this has no branch on that.
-#[inline]
-fn short_decimal(text: &[u8]) -> Option<(u64, &[u8])> {
-    const ONES: u64 = u64::MAX / 0xff;
-    let digits = u64::from_le_bytes(*text.first_chunk()?) ^ (ONES * u64::from(b'0'));
-    let others = (digits | digits.wrapping_add(ONES * (0x80 - 10))) & (ONES << 7);
-    let length @ 1..8 = others.trailing_zeros() / 8 else { return None };
-    // Each step joins neighbouring groups of digits.
-    let digits = digits << (64 - 8 * length);
-    let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
-    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
-    let number = (fours & 0xffff) * 10_000 + (fours >> 32);
-    Some((number, &text[length as usize..]))
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
     use super::*;
-    use crate::wire::text::parse_decimal;
 
     proptest! {
         #![proptest_config(ProptestConfig {
             cases: 4000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
         })]
-
-        #[test]
-        fn a_short_decimal_is_the_leading_digits(digits in "[0-9]{0,9}", rest: [u8; 8]) {
-            let text = [digits.as_bytes(), &rest].concat();
-            let (digits, rest) = text.split_at(text.iter().take_while(|it| it.is_ascii_digit()).count());
-            let wanted = parse_decimal(digits).filter(|_| digits.len() < 8);
-            prop_assert_eq!(short_decimal(&text), wanted.map(|number| (number, rest)));
-        }
 
         #[test]
         fn an_offset_matches_only_its_own_text(a in 0..1u64 << 24, b in 0..1u64 << 24, cuts in [0..24, 0..24]) {

@@ -7,7 +7,7 @@ use indexmap::IndexSet;
 use super::expected::read_branch;
 use super::sums::Sums;
 use super::{Header, Location};
-use crate::wire::text::{expected, parse_radix, without_bom};
+use crate::wire::text::{digit, expected, parse_radix, without_bom};
 use crate::{Error, Result};
 
 /// Names as they are written, with their escapes.
@@ -15,18 +15,6 @@ pub type Names = IndexSet<Box<[u8]>, RandomState>;
 
 /// Fewer digits than this fit 64 bits in either radix.
 const SHORT_NUMBER: usize = 16;
-
-/// The value of each hexadecimal digit.
-const DIGITS: [u8; 256] = {
-    let (mut table, mut byte) = ([u8::MAX; 256], 0);
-    while byte < 128 {
-        if let Some(digit) = (byte as u8 as char).to_digit(16) {
-            table[byte] = digit as u8;
-        }
-        byte += 1;
-    }
-    table
-};
 
 /// What the pieces of a file so far have said.
 #[derive(Default)]
@@ -213,12 +201,9 @@ impl<'a> Parser<'a> {
     #[inline(always)]
     fn number(&mut self, radix: u32, what: &str) -> Result<u64> {
         // Most offsets and counts are short, and need no check for overflow.
-        let digit = |byte: u8| {
-            Some(u64::from(DIGITS[usize::from(byte)])).filter(|&digit| digit < radix.into())
-        };
         let mut number = 0;
         for (length, &byte) in self.rest.iter().take(SHORT_NUMBER).enumerate() {
-            match digit(byte) {
+            match digit(byte, radix) {
                 Some(digit) => number = number * u64::from(radix) + digit,
                 None if length > 0 && byte <= b' ' => {
                     self.rest = &self.rest[length..];

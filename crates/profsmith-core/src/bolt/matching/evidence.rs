@@ -49,8 +49,8 @@ struct Score {
     shared_neighbours: usize,
     /// It lies between what the old function's neighbours in the binary have become.
     is_in_place: bool,
-    /// The share of blocks whose strict hash is found, and whose loose one is.
-    likeness: [u32; 2],
+    /// The share of blocks whose strict hash is found, and whose loose one is, once it matters.
+    likeness: Option<[u32; 2]>,
     has_local_number: bool,
 }
 
@@ -212,7 +212,7 @@ impl Case<'_> {
         let callees = unchanged.filter_map(|(caller, new)| {
             let graph = program.graph(new)?;
             let site = graph.site_at(graph.numbered(caller.block)?, caller.offset)?;
-            Some((site.callee?.0 as usize, caller.count.max(1)))
+            Some((program.callee(site)?.0, caller.count.max(1)))
         });
         callees.collect()
     }
@@ -273,11 +273,11 @@ impl Case<'_> {
             return scored;
         }
         for (new, score) in &mut scored {
-            score.likeness = likeness(self.pairing, self.old, *new);
+            score.likeness = Some(likeness(self.pairing, self.old, *new));
         }
         scored.retain(|(_, score)| {
             let needed = if score.has_stem { ALIKE_WITH_NAME } else { ALIKE_WITHOUT_NAME };
-            is_certain(score) || score.likeness[1] >= needed
+            is_certain(score) || score.likeness.is_some_and(|[_, loose]| loose >= needed)
         });
         keep_best(&mut scored);
         scored
@@ -331,10 +331,10 @@ fn compare_rivals(pairing: &Pairing<'_>, choices: &mut [(usize, Vec<(usize, Scor
         *rivals.entry(new).or_default() += 1;
     }
     choices.par_iter_mut().for_each(|(old, best)| {
-        if let [(new, score)] = &mut best[..]
+        if let [(new, score @ Score { likeness: None, .. })] = &mut best[..]
             && rivals[new] > 1
         {
-            score.likeness = likeness(pairing, *old, *new);
+            score.likeness = Some(likeness(pairing, *old, *new));
         }
     });
 }

@@ -1,10 +1,8 @@
 //! The parts of a function's name that outlast a build.
 
 use std::borrow::Cow;
-use std::sync::LazyLock;
 
 use bstr::ByteSlice;
-use memchr::memmem::Finder;
 use xxhash_rust::xxh3::xxh3_64;
 
 /// Hashes of a name with less and less of it.
@@ -72,13 +70,6 @@ fn without_rust_hashes(name: &[u8]) -> Option<Vec<u8>> {
     let (hash, suffix) = rest.split_at_checked(16)?;
     (hash.iter().all(u8::is_ascii_hexdigit) && suffix.starts_with(b"E"))
         .then(|| [path, suffix].concat())
-}
-
-/// What llvm-bolt groups LTO-private names by.
-pub fn bolt_lto_name(name: &[u8]) -> Option<&[u8]> {
-    static MARKERS: LazyLock<[Finder<'_>; 4]> =
-        LazyLock::new(|| [".__uniq.", ".lto_priv.", ".constprop.", ".llvm."].map(Finder::new));
-    MARKERS.iter().find_map(|marker| Some(&name[..marker.find(name)? + marker.needle().len()]))
 }
 
 #[cfg(test)]

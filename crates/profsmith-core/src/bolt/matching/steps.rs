@@ -164,9 +164,11 @@ impl Pairing<'_> {
             .free()
             .filter(|&new| self.new_keys[new].iter().any(|keys| wanted.contains(&key(keys))))
             .collect();
+        let old_hashes: HashSet<_> = groups.keys().map(|&(_, hash)| hash).collect();
         let hashes_of = |&new: &usize| {
             if hashed {
-                self.program.fingerprint(new).map(|f| f.hashes)
+                let is_right = |hash: &u64| old_hashes.contains(hash);
+                self.program.fingerprint_of_candidate(new, is_right).map(|f| f.hashes)
             } else {
                 Some(Default::default())
             }

@@ -2,11 +2,11 @@
 
 use iced_x86::{Code, FlowControl, Instruction, Mnemonic, Register};
 
-use super::Program;
 use super::indirect::{Source, Table, Tables, source};
 use super::opcodes::Opcode;
 use super::survey::decoder;
 use super::symbols::Function;
+use super::{Program, within};
 
 /// What an instruction means for the graph.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -54,6 +54,7 @@ pub struct Listing<'a> {
     pub tables: Vec<Table>,
     /// The offset of each [`Role::Switch`], and its table.
     pub switches: Vec<(u32, Table)>,
+    pub has_indirect_jump: bool,
 }
 
 impl<'a> Program<'a> {
@@ -89,15 +90,13 @@ impl<'a> Program<'a> {
             listing.code.push(Decoded { x86, opcode: replacement.unwrap_or(opcode), offset, role });
             if role == Role::UnknownJump {
                 self.resolve_jump(index, &mut listing)?;
-            } else if x86.memory_base() == Register::RIP && self.image.has_relocations {
-                // With relocations, a table is recognised wherever its address is taken.
-                let table = Table { address: x86.memory_displacement64(), is_relative: true };
-                if self.survey.tables.binary_search(&table.address).is_ok()
-                    && self.tables().is_table(index, table)
-                {
-                    listing.tables.push(table);
-                }
             }
+        }
+        if self.image.has_relocations {
+            // With relocations, a table is recognised wherever its address is taken.
+            let owned =
+                within(&self.survey.owned_tables, index as u64..index as u64 + 1, |it| it.0 as u64);
+            listing.tables.extend(owned.iter().map(|it| it.1).filter(|table| table.is_relative));
         }
         listing.tables.sort_unstable();
         listing.tables.dedup();
@@ -141,6 +140,7 @@ impl<'a> Program<'a> {
 
     /// Classifies the indirect jump that the listing ends with.
     fn resolve_jump<'b>(&'b self, index: usize, listing: &mut Listing<'b>) -> Option<()> {
+        listing.has_indirect_jump = true;
         let source = source(&listing.code);
         let jump = listing.code.last_mut()?;
         let section = match source {

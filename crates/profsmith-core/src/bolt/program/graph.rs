@@ -55,8 +55,8 @@ pub enum Exit {
 pub struct Site {
     /// Its offset in the block.
     pub offset: u32,
-    /// The function that it always calls, and the offset there.
-    pub callee: Option<(u32, u32)>,
+    /// The address that it calls, or that it reads its target from; 0 if that varies.
+    operand: u64,
     pub is_indirect: bool,
     /// Whether it is a jump through a table, which calls nothing.
     pub is_switch: bool,
@@ -175,25 +175,33 @@ impl Marks {
 }
 
 impl Program<'_> {
-    /// Builds a function's graph.
-    pub(super) fn recover(&self, index: usize) -> Option<(Listing<'_>, Graph)> {
+    /// The function that a site always calls, and the offset there.
+    pub(in crate::bolt) fn callee(&self, site: &Site) -> Option<(usize, u64)> {
+        let target = match site.is_indirect {
+            true => self.image.pointer_at(Some(site.operand).filter(|&slot| slot != 0)?)?,
+            false => site.operand,
+        };
+        self.symbols.locate(target)
+    }
+
+    /// Builds a function's graph, which settles what the listing's indirect jumps are.
+    pub(super) fn recover<'a>(&'a self, index: usize, listing: &mut Listing<'a>) -> Option<Graph> {
         let function = &self.symbols.functions[index];
-        let mut listing = self.decode(index)?;
         let handlers = match function.exceptions {
             Some(table) => handlers(self.image.bytes_from(table)?, table, function.address).ok()?,
             None => Vec::new(),
         };
-        let marks = self.mark(index, &listing, &handlers)?;
+        let marks = self.mark(index, listing, &handlers)?;
         let blocks = split(&listing.code, &marks);
         let successors = Vec::with_capacity(2 * blocks.len());
         let mut graph = Graph { blocks, successors, ..Graph::default() };
         self.settle_indirect_jumps(&mut listing.code, &graph.blocks);
         for block in 0..graph.blocks.len() {
-            self.add_edges(index, &listing, &marks, &mut graph, block);
+            self.add_edges(index, listing, &marks, &mut graph, block);
             self.add_sites(&listing.code, &marks, &handlers, &mut graph, block);
         }
         graph.number(self.hashing.dfs_order, &listing.code);
-        Some((listing, graph))
+        Some(graph)
     }
 
     /// Marks where blocks must start. Gives nothing if a jump leads into an instruction.
@@ -295,14 +303,10 @@ impl Program<'_> {
                 continue;
             }
             let is_indirect = x86.op0_kind() != OpKind::NearBranch64;
-            let target = match x86.memory_base() {
-                Register::RIP => self.image.pointer_at(x86.memory_displacement64()),
-                _ => (!is_indirect).then(|| x86.near_branch64()),
+            let operand = match x86.memory_base() {
+                Register::RIP => x86.memory_displacement64(),
+                _ => x86.near_branch_target(),
             };
-            let callee = target.and_then(|target| {
-                let callee = self.symbols.function_at(target)?;
-                Some((callee as u32, (target - self.symbols.functions[callee].address) as u32))
-            });
             let before = handlers.partition_point(|handler| handler.calls.start <= x86.ip());
             let handler = handlers[..before]
                 .last()
@@ -313,7 +317,7 @@ impl Program<'_> {
                 graph.blocks[pad as usize].is_landing_pad = true;
             }
             let (offset, is_switch) = (offset - block.offset, *role == Role::Switch);
-            graph.sites.push(Site { offset, callee, is_indirect, is_switch, landing_pad });
+            graph.sites.push(Site { offset, operand, is_indirect, is_switch, landing_pad });
         }
         graph.blocks[at].sites = start..graph.sites.len() as u32;
     }

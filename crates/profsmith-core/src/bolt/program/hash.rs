@@ -9,7 +9,7 @@ use super::decode::{Decoded, Listing, Role};
 use super::form::{immediates, signed_immediate};
 use super::graph::{Graph, slice};
 use super::image::Fixup;
-use super::opcodes::{Operand, RELEASES};
+use super::opcodes::{Operand, RELEASES, Spelling};
 use super::{Program, within};
 use crate::bolt::yaml::HashFunction;
 
@@ -84,23 +84,28 @@ fn city_mix(low: u64, high: u64) -> u64 {
 }
 
 /// The instructions that count: local jumps come and go as blocks are moved.
-fn hashed<'a, 'b>(
-    listing: &'a Listing<'b>,
-    graph: &Graph,
-    block: usize,
-) -> impl Iterator<Item = &'a Decoded<'b>> + use<'a, 'b> {
-    slice(&listing.code, &graph.blocks[block].code).iter().filter(|d| d.role != Role::Jump)
+fn hashed<'a, 'b>(code: &'a [Decoded<'b>]) -> impl Iterator<Item = &'a Decoded<'b>> {
+    code.iter().filter(|d| d.role != Role::Jump)
 }
 
 impl Program<'_> {
-    pub(super) fn hash_function(&self, listing: &Listing<'_>, graph: &Graph) -> Fingerprint {
+    /// Without a graph, the blocks are taken to be in the order of their addresses.
+    pub(super) fn hash_function(
+        &self,
+        listing: &Listing<'_>,
+        graph: Option<&Graph>,
+    ) -> Fingerprint {
         self.hashed.fetch_add(1, Ordering::Relaxed);
-        let mut text = Vec::with_capacity(listing.code.len() * 10);
+        let mut text = Vec::with_capacity(listing.code.len() * 10 + size_of::<Spelling>());
         let mut hash_in = |release| {
             text.clear();
-            for &block in &graph.order {
-                hashed(listing, graph, block as usize)
-                    .for_each(|d| text.extend_from_slice(d.opcode.name_in(release).as_bytes()));
+            let mut spell =
+                |code| hashed(code).for_each(|d| d.opcode.name_in(release).push(&mut text));
+            match graph {
+                Some(graph) => (graph.order.iter()).for_each(|&block| {
+                    spell(slice(&listing.code, &graph.blocks[block as usize].code))
+                }),
+                None => spell(&listing.code),
             }
             self.hashing.function.hash(&text)
         };
@@ -130,9 +135,10 @@ impl Program<'_> {
             (Vec::with_capacity(all.len()), Vec::with_capacity(all.len()));
         for block in all.clone() {
             strict.text.clear();
-            hashed(listing, graph, block).for_each(|d| strict.instruction(d));
+            let code = slice(&listing.code, &graph.blocks[block].code);
+            hashed(code).for_each(|d| strict.instruction(d));
             let strict_hash = hasher.part(hasher.hash(&strict.text));
-            mnemonics.extend(hashed(listing, graph, block).filter_map(mnemonic));
+            mnemonics.extend(hashed(code).filter_map(mnemonic));
             mnemonics.sort_unstable();
             mnemonics.dedup();
             strict.text.clear();
@@ -199,7 +205,7 @@ impl Strict<'_> {
     }
 
     fn instruction(&mut self, Decoded { x86, opcode, role, .. }: &Decoded<'_>) {
-        self.text.extend_from_slice(opcode.name.as_bytes());
+        opcode.name.push(&mut self.text);
         let count = self.fixups.iter().take_while(|fixup| fixup.place < x86.next_ip()).count();
         let own = self.fixups.split_off(..count).unwrap_or_default();
         // BOLT leaves the operands of calls and jumps as numbers, unless they are relative.

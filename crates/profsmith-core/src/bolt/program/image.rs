@@ -33,7 +33,7 @@ pub struct Image<'a> {
     pub has_relocations: bool,
     pub fixups: Vec<Fixup>,
     /// The places in data that hold an offset to code.
-    pub code_offsets: Vec<u64>,
+    code_offsets: Vec<u64>,
     /// The places in data that hold an address in code, and that address.
     pub code_pointers: Vec<(u64, u64)>,
     /// The same, where the loader fills them in.
@@ -158,6 +158,14 @@ impl<'a> Image<'a> {
 
     pub fn array<const N: usize>(&self, address: u64) -> Option<[u8; N]> {
         self.bytes_from(address)?.first_chunk().copied()
+    }
+
+    /// Whether the linker put an offset to code at a place in data, or else an address in code.
+    pub fn is_relocated(&self, place: u64, as_offset: bool) -> bool {
+        match as_offset {
+            true => self.code_offsets.binary_search(&place).is_ok(),
+            false => self.code_pointers.binary_search_by_key(&place, |p| p.0).is_ok(),
+        }
     }
 
     /// The address in code that a slot, such as one of the GOT, is known to hold.

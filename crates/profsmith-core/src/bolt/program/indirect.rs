@@ -51,10 +51,7 @@ impl Tables<'_> {
             let is_relative = |other: usize| symbols.functions[other].family == owner.family;
             let is_ours = (owner.address..=owner.end()).contains(&target)
                 || owner.is_split && symbols.function_at(target).is_some_and(is_relative);
-            let is_relocated = || match table.is_relative {
-                true => image.code_offsets.binary_search(&place).is_ok(),
-                false => image.code_pointers.binary_search_by_key(&place, |p| p.0).is_ok(),
-            };
+            let is_relocated = || image.is_relocated(place, table.is_relative);
             (is_ours && (!image.has_relocations || is_relocated())).then_some(target)
         })
     }
@@ -63,6 +60,11 @@ impl Tables<'_> {
     /// count as one between them.
     pub fn is_table(self, function: usize, table: Table) -> bool {
         let owner = &self.symbols.functions[function];
+        // Nearly all addresses fail this test, which is cheaper than finding where a table ends.
+        if self.image.has_relocations && !self.image.is_relocated(table.address, table.is_relative)
+        {
+            return false;
+        }
         let (mut inner, mut has_outer) = (0, false);
         Self { starts: &[], ..self }.targets(function, table).any(|target| {
             let is_outer = target == owner.address || target == owner.end();

@@ -6,6 +6,7 @@ mod graph;
 mod hash;
 mod image;
 mod indirect;
+mod name_index;
 mod opcodes;
 mod survey;
 mod symbols;
@@ -15,13 +16,13 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use foldhash::HashMap;
 use rayon::prelude::*;
 
 pub(super) use self::graph::{Exit, Graph, Site};
 pub(super) use self::hash::{BlockHash, Fingerprint};
 use self::image::Image;
 use self::indirect::{Table, Tables};
+use self::name_index::NameIndex;
 use self::opcodes::Opcodes;
 pub(super) use self::opcodes::RELEASES;
 use self::survey::{Survey, sorted};
@@ -39,7 +40,7 @@ pub struct Program<'a> {
     hashing: Hashing,
     image: Image<'a>,
     symbols: Symbols,
-    by_name: HashMap<Vec<u8>, (usize, u64)>,
+    by_name: NameIndex,
     survey: Survey,
     opcodes: Opcodes,
     analyses: Vec<Analysis>,
@@ -48,7 +49,8 @@ pub struct Program<'a> {
 
 #[derive(Default)]
 struct Analysis {
-    shape: OnceLock<Option<(Fingerprint, Graph)>>,
+    fingerprint: OnceLock<Option<Fingerprint>>,
+    graph: OnceLock<Option<Graph>>,
     block_hashes: OnceLock<Vec<BlockHash>>,
 }
 
@@ -70,7 +72,7 @@ impl<'a> Program<'a> {
         let (image, symbols) = (image?, symbols?);
         let (survey, (by_name, opcodes)) = rayon::join(
             || if is_x86 { Survey::new(&image, &symbols) } else { Survey::default() },
-            || (symbols.by_name(), Opcodes::new()),
+            || (NameIndex::new(&symbols), Opcodes::new()),
         );
         let analyses = symbols.functions.iter().map(|_| Analysis::default()).collect();
         let hashed = AtomicUsize::new(0);
@@ -96,7 +98,7 @@ impl<'a> Program<'a> {
 
     /// Without relocations, BOLT knows only the tables whose jump it can follow back to them.
     fn tables_in_use(&self) -> Vec<u64> {
-        let owners = sorted(self.survey.owned_tables.iter().map(|&(_, owner)| owner).collect());
+        let owners = sorted(self.survey.owned_tables.iter().map(|&(owner, _)| owner).collect());
         let listings = owners.into_par_iter().filter_map(|owner| self.decode(owner));
         sorted(
             listings.flat_map_iter(|listing| listing.tables).map(|table| table.address).collect(),
@@ -107,10 +109,11 @@ impl<'a> Program<'a> {
     /// that next table; in the order of the tables.
     pub(super) fn table_overruns(&self) -> Vec<(usize, usize)> {
         let is_known =
-            |(table, _): &&(Table, usize)| self.survey.tables.binary_search(&table.address).is_ok();
-        let known: Vec<_> = self.survey.owned_tables.iter().filter(is_known).collect();
+            |(table, _): &(Table, usize)| self.survey.tables.binary_search(&table.address).is_ok();
+        let all = self.survey.owned_tables.iter().map(|&(owner, table)| (table, owner));
+        let known = sorted(all.filter(is_known).collect());
         let (bounded, unbounded) = (self.tables(), Tables { starts: &[], ..self.tables() });
-        let overruns = known.array_windows().filter(|&&[&(table, owner), &(_, next)]| {
+        let overruns = known.array_windows().filter(|&&[(table, owner), (_, next)]| {
             owner != next
                 && unbounded
                     .targets(owner, table)
@@ -120,10 +123,11 @@ impl<'a> Program<'a> {
         overruns.map(|[first, second]| (first.1, second.1)).collect()
     }
 
-    /// Changes how functions will be hashed, and forgets the hashes so far.
-    pub fn set_hashing(&mut self, hashing: Hashing) {
-        self.hashing = hashing;
-        self.analyses.fill_with(Analysis::default);
+    /// Changes how functions are hashed.
+    pub(crate) fn set_hashing(&mut self, hashing: Hashing) {
+        if std::mem::replace(&mut self.hashing, hashing) != hashing {
+            self.analyses.fill_with(Analysis::default);
+        }
     }
 
     /// Whether the code can be analysed. If not, functions are known by their names alone.
@@ -172,7 +176,7 @@ impl<'a> Program<'a> {
 
     /// The function that has a name, and the offset in it that the name stands for.
     pub(super) fn find(&self, name: &[u8]) -> Option<(usize, u64)> {
-        self.by_name.get(name).copied()
+        self.by_name.find(&self.symbols, name)
     }
 
     /// The functions that one calls or takes the address of, sorted.
@@ -184,21 +188,40 @@ impl<'a> Program<'a> {
         self.references(from).binary_search(&(to as u32)).is_ok()
     }
 
-    /// The function's hash and graph, unless its code cannot be understood.
-    fn shape(&self, function: usize) -> Option<&(Fingerprint, Graph)> {
-        let compute = || {
-            let (listing, graph) = self.recover(function)?;
-            Some((self.hash_function(&listing, &graph), graph))
-        };
-        self.analyses[function].shape.get_or_init(compute).as_ref()
+    /// The function's hash, unless its code cannot be understood.
+    pub(super) fn fingerprint(&self, function: usize) -> Option<&Fingerprint> {
+        self.fingerprint_of_candidate(function, |_| true)
     }
 
-    pub(super) fn fingerprint(&self, function: usize) -> Option<&Fingerprint> {
-        Some(&self.shape(function)?.0)
+    /// The same for a function whose graph will be wanted only if it has the right hash.
+    pub(super) fn fingerprint_of_candidate(
+        &self,
+        function: usize,
+        is_right: impl Fn(&u64) -> bool,
+    ) -> Option<&Fingerprint> {
+        let analysis = &self.analyses[function];
+        let compute = || {
+            let mut listing = self.decode(function)?;
+            // Only these two make the hash depend on the graph.
+            let graph = match self.hashing.dfs_order || listing.has_indirect_jump {
+                true => {
+                    analysis.graph.get_or_init(|| self.recover(function, &mut listing)).as_ref()
+                }
+                false => None,
+            };
+            let fingerprint = self.hash_function(&listing, graph);
+            if fingerprint.hashes.iter().any(is_right) {
+                analysis.graph.get_or_init(|| self.recover(function, &mut listing));
+            }
+            Some(fingerprint)
+        };
+        analysis.fingerprint.get_or_init(compute).as_ref()
     }
 
     pub(super) fn graph(&self, function: usize) -> Option<&Graph> {
-        Some(&self.shape(function)?.1)
+        self.fingerprint(function)?;
+        let compute = || self.recover(function, &mut self.decode(function)?);
+        self.analyses[function].graph.get_or_init(compute).as_ref()
     }
 
     /// The hash of each block of the function's graph. They cost more than the graph did.

@@ -11,6 +11,7 @@ use std::cmp::Ordering;
 use std::sync::OnceLock;
 
 use iced_x86::{Code, Instruction, Register};
+use memchr::{memchr, memrchr};
 
 use super::form::form;
 
@@ -20,13 +21,34 @@ const TABLE: &str = include_str!("opcodes.txt");
 pub const RELEASES: [u8; 6] = [17, 18, 19, 20, 21, 22];
 
 /// One of LLVM's opcodes.
-#[derive(Debug, Default)]
 pub struct Opcode {
-    pub name: String,
+    pub name: Spelling,
     /// The name in each of [`RELEASES`], unless all agree.
-    pub names: Option<Box<[String; RELEASES.len()]>>,
+    pub names: Option<Box<[Spelling; RELEASES.len()]>>,
     pub mnemonic: String,
     pub operands: Vec<Operand>,
+}
+
+/// A name padded to one size, which is copied much faster than one of its own size.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Spelling {
+    bytes: [u8; 32],
+    length: usize,
+}
+
+impl Spelling {
+    fn new(name: &str) -> Self {
+        let mut bytes = [0; _];
+        bytes[..name.len()].copy_from_slice(name.as_bytes());
+        Self { bytes, length: name.len() }
+    }
+
+    #[inline]
+    pub fn push(&self, out: &mut Vec<u8>) {
+        let end = out.len() + self.length;
+        out.extend_from_slice(&self.bytes);
+        out.truncate(end);
+    }
 }
 
 /// Where an operand of LLVM's comes from.
@@ -49,7 +71,7 @@ pub enum Operand {
     Constant(u64),
 }
 
-type Forms = [Option<Opcode>; 16];
+type Forms = [Option<Box<Opcode>>; 16];
 
 /// The entries of the table that have been asked for.
 pub struct Opcodes {
@@ -85,7 +107,7 @@ impl Opcodes {
         let forms = self.codes[code as usize].get_or_init(|| read_forms(code).unwrap_or_default());
         // LLVM makes these prefixes instructions of their own, but not always.
         let is_elided = instruction.has_xacquire_prefix() || instruction.has_xrelease_prefix();
-        forms[form(instruction)].as_ref().filter(|_| !is_elided)
+        forms[form(instruction)].as_deref().filter(|_| !is_elided)
     }
 
     pub fn register(&self, register: Register) -> u64 {
@@ -99,11 +121,11 @@ impl Opcode {
             let changes = || changes.split(' ').rev().filter_map(|change| change.split_once(':'));
             Box::new(RELEASES.map(|release| {
                 let change = changes().find(|(last, _)| last.parse().is_ok_and(|n| release <= n));
-                change.map_or(name, |(_, old)| old).to_owned()
+                Spelling::new(change.map_or(name, |(_, old)| old))
             }))
         });
         Self {
-            name: name.into(),
+            name: Spelling::new(name),
             names,
             mnemonic: mnemonic.into(),
             operands: read_operands(operands),
@@ -111,7 +133,7 @@ impl Opcode {
     }
 
     /// The name in the release at this position of [`RELEASES`].
-    pub fn name_in(&self, release: usize) -> &str {
+    pub fn name_in(&self, release: usize) -> &Spelling {
         self.names.as_ref().map_or(&self.name, |names| &names[release])
     }
 }
@@ -120,9 +142,9 @@ impl Opcode {
 fn line(key: &str) -> Option<&'static str> {
     let mut lines = TABLE;
     while !lines.is_empty() {
-        let start = lines[..lines.len() / 2].rfind('\n').map_or(0, |at| at + 1);
-        let (line, after) = lines[start..].split_once('\n')?;
-        let (found, rest) = line.split_once(' ')?;
+        let start = memrchr(b'\n', &lines.as_bytes()[..lines.len() / 2]).map_or(0, |at| at + 1);
+        let (found, after) = split_at_byte(&lines[start..], b' ')?;
+        let (rest, after) = split_at_byte(after, b'\n')?;
         match key.cmp(found) {
             Ordering::Less => lines = &lines[..start],
             Ordering::Equal => return Some(rest),
@@ -130,6 +152,10 @@ fn line(key: &str) -> Option<&'static str> {
         }
     }
     None
+}
+
+fn split_at_byte(text: &str, byte: u8) -> Option<(&str, &str)> {
+    memchr(byte, text.as_bytes()).map(|at| (&text[..at], &text[at + 1..]))
 }
 
 fn read_forms(code: Code) -> Option<Box<Forms>> {
@@ -140,7 +166,7 @@ fn read_forms(code: Code) -> Option<Box<Forms>> {
         let mut parts = form.split(':');
         let slot = forms.get_mut(parts.next()?.parse::<usize>().ok()?)?;
         let (name, mnemonic) = ([name, parts.next()?].concat(), [mnemonic, parts.next()?].concat());
-        *slot = Some(Opcode::new(&name, &mnemonic, parts.next()?));
+        *slot = Some(Opcode::new(&name, &mnemonic, parts.next()?).into());
     }
     Some(forms)
 }
@@ -183,14 +209,25 @@ mod tests {
     }
 
     #[test]
+    fn every_form_can_be_read() {
+        for code in Code::values() {
+            assert_eq!(
+                read_forms(code).is_some(),
+                line(&format!("{code:?}")).is_some(),
+                "{code:?}"
+            );
+        }
+    }
+
+    #[test]
     fn names_follow_the_release() {
         let opcodes = Opcodes::new();
         let vinserti128 = Decoder::new(64, b"\xc4\xe3\x7d\x38\xc1\x01", 0).decode();
         let opcode = opcodes.of(&vinserti128).unwrap();
-        let name = |release| opcode.name_in(RELEASES.binary_search(&release).unwrap());
+        let name = |release| *opcode.name_in(RELEASES.binary_search(&release).unwrap());
         assert_eq!(
             [name(17), name(19), name(22)],
-            ["VINSERTI128rr", "VINSERTI128rr", "VINSERTI128rri"]
+            ["VINSERTI128rr", "VINSERTI128rr", "VINSERTI128rri"].map(Spelling::new)
         );
     }
 }

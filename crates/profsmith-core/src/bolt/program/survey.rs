@@ -17,8 +17,8 @@ pub struct Survey {
     pub labels: Vec<u64>,
     /// Where jump tables start, and so where the ones before them end.
     pub tables: Vec<u64>,
-    /// All that seem to be jump tables, each with its function.
-    pub owned_tables: Vec<(Table, usize)>,
+    /// All that seem to be jump tables, each after its function.
+    pub owned_tables: Vec<(usize, Table)>,
     /// For each function, those that it calls or takes the address of.
     pub references: Vec<Box<[u32]>>,
 }
@@ -50,10 +50,10 @@ impl Survey {
             tables.extend(findings.tables);
         }
         survey.tables = sorted(tables.iter().map(|(_, table)| table.address).collect());
-        survey.owned_tables = sorted(tables.iter().map(|&(owner, table)| (table, owner)).collect());
+        survey.owned_tables = sorted(tables);
         let bounded = Tables { image, symbols, starts: &survey.tables };
-        for (owner, table) in
-            tables.into_iter().filter(|(owner, _)| symbols.functions[*owner].is_split)
+        for &(owner, table) in
+            survey.owned_tables.iter().filter(|(owner, _)| symbols.functions[*owner].is_split)
         {
             let elsewhere = |target: &u64| !symbols.functions[owner].contains(*target);
             survey.entries.extend(bounded.targets(owner, table).filter(elsewhere));
@@ -61,9 +61,7 @@ impl Survey {
         survey.entries.extend(symbols.inner.iter().map(|(address, _)| address));
         survey.entries.extend(image.loaded_pointers.iter().map(|(_, target)| target));
         survey.labels.extend(image.code_pointers.iter().map(|(_, target)| target));
-        let is_inner = |&address: &u64| {
-            symbols.function_at(address).is_some_and(|at| symbols.functions[at].address != address)
-        };
+        let is_inner = |&address: &u64| matches!(symbols.locate(address), Some((_, 1..)));
         for list in [&mut survey.entries, &mut survey.labels] {
             *list = sorted(list.iter().copied().filter(is_inner).collect());
         }
@@ -104,12 +102,9 @@ impl Findings {
             let table = Table { address, is_relative: true };
             let code =
                 if image.is_code(address) { Some(address) } else { image.pointer_at(address) };
-            if let Some((code, callee)) =
-                code.and_then(|code| Some((code, symbols.function_at(code)?)))
-            {
+            if let Some((callee, offset)) = code.and_then(|code| symbols.locate(code)) {
                 references.push(callee as u32);
-                self.entries
-                    .extend(Some(code).filter(|&at| at != symbols.functions[callee].address));
+                self.entries.extend(code.filter(|_| offset != 0));
             } else if tables.is_table(index, table) {
                 self.tables.push((index, table));
             }

@@ -217,22 +217,15 @@ impl Symbols {
         }
     }
 
-    pub fn by_name(&self) -> HashMap<Vec<u8>, (usize, u64)> {
-        let functions = self.functions.iter().enumerate();
-        let starts = functions.flat_map(|(at, f)| f.names.iter().map(move |name| (name, (at, 0))));
-        let inner = self.inner.iter().filter_map(|(address, name)| {
-            let at = self.function_at(*address)?;
-            Some((name, (at, address - self.functions[at].address)))
-        });
-        let mut all = HashMap::with_capacity_and_hasher(self.functions.len(), Default::default());
-        all.extend(starts.chain(inner).map(|(name, place)| (name.clone(), place)));
-        all
-    }
-
     /// The index of the function that holds an address.
     pub fn function_at(&self, address: u64) -> Option<usize> {
         let at = self.starts.partition_point(|&start| start <= address).checked_sub(1)?;
         self.functions[at].contains(address).then_some(at)
+    }
+
+    /// That function, and the address's offset in it.
+    pub fn locate(&self, address: u64) -> Option<(usize, u64)> {
+        self.function_at(address).map(|at| (at, address - self.functions[at].address))
     }
 
     fn object_index(&self, address: u64) -> Option<usize> {

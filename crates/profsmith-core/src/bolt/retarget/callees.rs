@@ -8,7 +8,7 @@ use crate::bolt::program::{Program, Site};
 use crate::bolt::yaml::{self, Call};
 
 pub struct Callees<'a> {
-    program: &'a Program<'a>,
+    pub program: &'a Program<'a>,
     by_id: HashMap<u32, (&'a yaml::Function, Outcome)>,
 }
 
@@ -51,10 +51,8 @@ impl<'a> Callees<'a> {
 
     /// An old call as one from `site`, whose code knows its callee best.
     pub fn redirect(&self, site: &Site, call: &Call) -> Call {
-        let (callee, entry) = match site.callee.map(|(function, at)| (function as usize, at)) {
-            Some((function, at)) => {
-                (id_of(function), self.program.entry_number(function, at.into()))
-            }
+        let (callee, entry) = match self.program.callee(site) {
+            Some((function, at)) => (id_of(function), self.program.entry_number(function, at)),
             None if site.is_indirect => return Call { offset: site.offset, ..self.renumber(call) },
             None => (0, 0),
         };

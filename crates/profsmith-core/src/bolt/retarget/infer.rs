@@ -132,7 +132,8 @@ impl Inference<'_> {
                 at + 1 == sites.len() && self.graph.blocks[block].exit == Exit::Sometimes;
             let count = if is_conditional { exits } else { count };
             // Only the old profile knows what an indirect call reaches.
-            match before.get(at).filter(|_| site.callee.is_none() && before.len() == sites.len()) {
+            let varies = || self.callees.program.callee(site).is_none();
+            match before.get(at).filter(|_| before.len() == sites.len() && varies()) {
                 Some(targets) => {
                     let total = sum(targets.iter().map(|call| call.count));
                     calls.extend(targets.iter().map(|call| Call {

@@ -219,7 +219,7 @@ impl<'a> Matching<'a> {
         callees: &Callees<'a>,
     ) -> (Pool<'a>, Vec<Option<usize>>) {
         let pool = Pool::new(old, index, graph.blocks.len(), callees);
-        let images = pairs::pair(&pool, graph, self.program.block_hashes(index));
+        let images = pairs::pair(&pool, graph, self.program.block_hashes(index), self.program);
         (pool, images)
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use foldhash::HashMap;
 
 use super::pool::{Old, Pool, callee_key};
-use crate::bolt::program::{BlockHash, Graph};
+use crate::bolt::program::{BlockHash, Graph, Program};
 
 const LOOSE: u64 = BlockHash::LOOSE;
 const STRICT: u64 = LOOSE | BlockHash::STRICT;
@@ -106,6 +106,7 @@ pub fn pair(
     Pool { olds, own, .. }: &Pool<'_>,
     graph: &Graph,
     hashes: &[BlockHash],
+    program: &Program<'_>,
 ) -> Vec<Option<usize>> {
     let old_traits = olds.iter().map(|old| Traits {
         hash: old.block.hash,
@@ -118,7 +119,7 @@ pub fn pair(
         hash: hashes[at].0,
         length: block.code.len() as u64,
         callees: callee_key(
-            graph.sites(at).iter().filter_map(|site| Some(site.callee?.0 as usize)),
+            graph.sites(at).iter().filter_map(|site| Some(program.callee(site)?.0)),
         ),
     });
     let new_edges = (0..graph.blocks.len())

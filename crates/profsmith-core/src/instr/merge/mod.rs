@@ -29,8 +29,8 @@ pub struct MergeOptions {
     pub keep_vtable_names: bool,
     /// How many temporal traces to keep.
     pub max_traces: usize,
-    /// How many functions to keep of each trace.
-    pub max_trace_length: usize,
+    /// How many functions to keep of each trace, if not all.
+    pub max_trace_length: Option<usize>,
     /// Which functions to keep, and under which names.
     pub selection: Selection,
     /// How to read raw profiles.
@@ -44,7 +44,7 @@ impl Default for MergeOptions {
         Self {
             keep_vtable_names: false,
             max_traces: 100,
-            max_trace_length: usize::MAX,
+            max_trace_length: None,
             selection: Selection::default(),
             read: ReadOptions::default(),
             heap: memprof::MergeOptions::default(),

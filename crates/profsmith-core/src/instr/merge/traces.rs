@@ -15,7 +15,7 @@ use crate::{Notice, NoticeKind};
 
 pub struct Reservoir {
     capacity: usize,
-    max_length: usize,
+    max_length: Option<usize>,
     /// Each trace after its lot, and before its place in its input.
     kept: BinaryHeap<(u64, Trace, usize)>,
     /// How often each content has come, by its digest.
@@ -27,7 +27,7 @@ pub struct Reservoir {
 }
 
 impl Reservoir {
-    pub fn new(capacity: usize, max_length: usize) -> Self {
+    pub fn new(capacity: usize, max_length: Option<usize>) -> Self {
         let (kept, copies, notices) = Default::default();
         Self { capacity, max_length, kept, copies, offered: 0, seen: 0, inputs: 0, notices }
     }
@@ -37,8 +37,8 @@ impl Reservoir {
         self.seen = self.seen.saturating_add(seen.max(traces.len() as u64));
         self.inputs += usize::from(!traces.is_empty());
         for (place, mut trace) in traces.into_iter().enumerate() {
-            if trace.functions.len() > self.max_length {
-                let (length, limit) = (trace.functions.len(), self.max_length);
+            let length = trace.functions.len();
+            if let Some(limit) = self.max_length.filter(|&limit| length > limit) {
                 let message = format!(
                     "a trace of {length} functions is cut to {limit}; see --temporal-profile-max-trace-length"
                 );

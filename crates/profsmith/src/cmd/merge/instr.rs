@@ -47,7 +47,7 @@ pub fn options(
     let options = MergeOptions {
         keep_vtable_names: own.keep_vtable_symbols,
         max_traces: own.temporal_profile_trace_reservoir_size,
-        max_trace_length: own.temporal_profile_max_trace_length.unwrap_or(usize::MAX),
+        max_trace_length: own.temporal_profile_max_trace_length,
         selection: args.selection()?,
         read: own.raw.read_options(notices)?,
         heap: args.memprof.merge_options(&write_options)?,

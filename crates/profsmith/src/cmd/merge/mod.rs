@@ -20,7 +20,7 @@ use profsmith_core::merge::FailureMode;
 use profsmith_core::{Llvm, Notice};
 
 pub use self::report::Context;
-use super::{KindFlags, warn_of_foreign_options, with_threads};
+use super::{KindFlags, parse_percent, warn_of_foreign_options, with_threads};
 use crate::args::Given;
 
 #[derive(clap::Args)]
@@ -102,11 +102,6 @@ enum FailWhen {
     All,
     /// Never fail
     Warn,
-}
-
-fn parse_percent(text: &str) -> Result<f64> {
-    let percent = text.trim_end_matches('%').parse().ok();
-    percent.filter(|share| (0.0..=100.0).contains(share)).context("expected a number from 0 to 100")
 }
 
 impl Args {

@@ -135,9 +135,7 @@ pub fn run(args: &super::Args, input: &Input) -> Result<()> {
     let profile = InstrProfile::parse_as(&content, &own.read_options()?);
     // The process ends next, which frees a large profile faster than dropping it.
     let profile = ManuallyDrop::new(profile.map_err(|error| error.in_file(input.path()))?);
-    let is_ir = profile.flags.contains(Flags::IR);
-    let functions =
-        profile.functions.iter().filter(|f| !is_ir || f.has_context_bit() == own.showcs);
+    let functions = profile.functions.iter().filter(|f| profile.is_of_pass(f, own.showcs));
     let view = View { args, own, profile: &profile, functions: functions.collect() };
     match args.format() {
         Format::Text => output::write(&args.output, |out| view.write_text(out)),

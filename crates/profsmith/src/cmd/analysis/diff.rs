@@ -8,8 +8,9 @@ use anyhow::Result;
 use profsmith_core::analysis::{Diff, Source};
 use profsmith_core::input::Input;
 
-use super::check::{Listing, ROUNDING, Reading, gate, parse, parse_percent, print_list, share};
-use super::with_threads;
+use super::findings::{Listing, ROUNDING, gate, print_list, share};
+use super::reading::{Reading, parse};
+use crate::cmd::{parse_percent, with_threads};
 
 #[derive(clap::Args)]
 #[group(skip)]

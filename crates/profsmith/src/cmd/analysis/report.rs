@@ -7,8 +7,8 @@ use clap::ValueEnum;
 use profsmith_core::analysis::{Diff, Report, Source};
 use profsmith_core::input::Input;
 
-use super::check::{Reading, parse, read};
-use super::with_threads;
+use super::reading::{Reading, parse, parse_and_check};
+use crate::cmd::with_threads;
 use crate::output;
 
 /// How many functions of each list of findings the page has.
@@ -64,7 +64,10 @@ fn report(args: &Args) -> Result<()> {
             _ => profile.write_pprof(out),
         });
     }
-    let (profile, check) = read(&source, &options, &args.binary)?;
+    let (profile, check) = match &args.binary[..] {
+        [] => (parse(&source, &options)?, None),
+        all => parse_and_check(&source, &options, all).map(|(it, check)| (it, Some(check)))?,
+    };
     let profile = &*profile;
     let mut report = Report { profile, check, diff: None };
     if let Some(path) = &args.baseline {

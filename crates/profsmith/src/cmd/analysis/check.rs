@@ -1,0 +1,67 @@
+//! `profsmith check`.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use profsmith_core::analysis::{Check, Source};
+use profsmith_core::input::{Input, Kind};
+
+use super::findings::{Listing, ROUNDING, gate, print_list, share};
+use super::reading::{Reading, parse_and_check};
+use crate::cmd::{parse_percent, with_threads};
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Args {
+    /// The profile, or - for standard input
+    profile: PathBuf,
+    /// A build of today's source; repeat it for shared libraries
+    #[arg(long, value_name = "FILE", required = true)]
+    binary: Vec<PathBuf>,
+    /// Exit with status 2 if more than this share of the weight is stale
+    #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
+    max_stale: Option<f64>,
+    #[command(flatten)]
+    listing: Listing,
+    #[command(flatten)]
+    reading: Reading,
+}
+
+pub fn run(args: &Args) -> Result<ExitCode> {
+    let source = Source::open(Input::open(&args.profile)?)?;
+    // A check finds the names of an indexed heap profile itself.
+    let profiled = if source.kind() == Kind::MemProf { &args.binary[..] } else { &[] };
+    let options = args.reading.options(profiled)?;
+    let mut check = with_threads(0, || Ok(parse_and_check(&source, &options, &args.binary)?.1))?;
+    check.truncate(args.listing.length());
+    args.listing.write(&check, |out| print(out, &check))?;
+    let stale = check.stale_percent;
+    let exceeded = args.max_stale.filter(|&limit| stale > limit + ROUNDING * limit);
+    Ok(gate(exceeded.map(|limit| {
+        format!("{} of the profile is stale, more than --max-stale={limit}", share(stale))
+    })))
+}
+
+fn print(out: &mut dyn Write, check: &Check) -> io::Result<()> {
+    let Check { kind, evidence, checked_weight, unit, totals, .. } = check;
+    writeln!(out, "Profile:  {kind}, {checked_weight} {unit}")?;
+    writeln!(out, "Evidence: {evidence}")?;
+    writeln!(out, "Applied:  {}", share(check.applied_percent))?;
+    writeln!(out, "Stale:    {}", share(check.stale_percent))?;
+    if let Some(percent) = check.retarget_percent {
+        writeln!(out, "After `profsmith retarget`, {} would be applied.", share(percent))?;
+    }
+    check.notes.iter().try_for_each(|note| writeln!(out, "Note: {note}."))?;
+    for (title, tally, list) in [
+        ("Changed", totals.changed, &check.changed),
+        ("Renamed", totals.renamed, &check.renamed),
+        ("Gone", totals.gone, &check.gone),
+    ] {
+        let rows =
+            list.iter().map(|it| (format!("{:>8}", share(it.percent)), &it.label, &it.renamed_to));
+        print_list(out, title, tally, rows)?;
+    }
+    Ok(())
+}

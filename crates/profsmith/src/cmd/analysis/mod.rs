@@ -1,0 +1,7 @@
+//! The commands that work on every kind of profile.
+
+pub mod check;
+pub mod diff;
+mod findings;
+mod reading;
+pub mod report;

@@ -1,0 +1,62 @@
+//! Reading a profile of any kind, and the binaries to check it against.
+
+use std::mem::ManuallyDrop;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use profsmith_core::analysis::{Build, Check, Profile, ReadOptions, Source};
+use profsmith_core::binary::BinaryFile;
+use profsmith_core::input::Input;
+use profsmith_core::memprof::ProfiledBinary;
+
+use crate::cmd::raw_options::RawOptions;
+use crate::output;
+
+/// How profiles are read.
+#[derive(clap::Args)]
+pub struct Reading {
+    /// Take the heap profile of an indexed file, not its counters
+    #[arg(long)]
+    memory: bool,
+    /// The build that made a heap profile, which names its functions; may be repeated
+    #[arg(long, value_name = "FILE")]
+    profiled_binary: Vec<PathBuf>,
+    #[command(flatten)]
+    raw: RawOptions,
+}
+
+impl Reading {
+    /// `binaries` stand in if no profiled binary is given.
+    pub fn options(&self, binaries: &[PathBuf]) -> Result<ReadOptions> {
+        let paths = if self.profiled_binary.is_empty() { binaries } else { &self.profiled_binary };
+        let open = |path: &Path| ProfiledBinary::open(&Input::open(path)?);
+        let profiled_binaries = paths.iter().map(|path| open(path)).collect::<Result<_, _>>()?;
+        let mut notices = Vec::new();
+        let raw = self.raw.read_options(&mut notices)?;
+        output::warn(notices);
+        Ok(ReadOptions { raw, memory: self.memory, profiled_binaries })
+    }
+}
+
+/// Reads a profile, and prints its warnings.
+pub fn parse<'a>(source: &'a Source, options: &ReadOptions) -> Result<ManuallyDrop<Profile<'a>>> {
+    let profile = source.parse(options)?;
+    output::warn(&profile.notices);
+    // The program ends soon, and freeing a large profile takes half as long as reading it.
+    Ok(ManuallyDrop::new(profile))
+}
+
+pub fn parse_and_check<'a>(
+    source: &'a Source,
+    options: &ReadOptions,
+    binaries: &[PathBuf],
+) -> Result<(ManuallyDrop<Profile<'a>>, Check)> {
+    let files = binaries.iter().map(|path| BinaryFile::open(&Input::open(path)?));
+    let files = files.collect::<Result<Vec<_>, _>>()?;
+    let binaries = files.iter().map(BinaryFile::parse).collect::<Result<_, _>>()?;
+    let mut build = ManuallyDrop::new(Build::new(binaries));
+    let ((), profile) = rayon::join(|| build.prepare(source.kind()), || parse(source, options));
+    let profile = profile?;
+    let check = Check::new(&profile, &mut build)?;
+    Ok((profile, check))
+}

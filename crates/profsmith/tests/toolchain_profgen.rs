@@ -189,7 +189,7 @@ fn a_debug_link_without_a_build_id_leads_only_to_its_own_file() {
 }
 
 #[test]
-fn code_below_a_caller_without_debug_info_is_reported() {
+fn code_below_a_caller_without_debug_info_is_kept() {
     let (scratch, source) = (Scratch::new(), testdata("profgen/calls.cpp"));
     let flags = ["-O2", "-fno-omit-frame-pointer", "-fno-rtti", "-fno-exceptions"];
     scratch.tool("clang++-22", &[&flags[..], &["-c", &source]].concat()).succeeds();
@@ -197,10 +197,12 @@ fn code_below_a_caller_without_debug_info_is_reported() {
     scratch.tool("clang++-22", &[&flags[..], &BARE, &rest].concat()).succeeds();
     let build = Build(scratch).with_traces(&[]);
     let arguments = ["profgen", "--binary=app", "--perfscript=hybrid", "--format=text", "-o", "-"];
-    let lost = build.0.run(&arguments).warns(&["has a caller without debug info"]).text();
-    assert!(lost.contains("_Z6helperl:0:"), "{lost}");
-    let flat = build.0.run(&[&arguments[..], &["--ignore-stack-samples"]].concat()).succeeds();
-    assert!(!flat.stderr.contains("has a caller") && !flat.text().contains("_Z6helperl:0:"));
+    let total = |options: &[&str]| {
+        let text = build.0.run(&[&arguments[..], options].concat()).succeeds().text();
+        let header = text.lines().find_map(|line| line.strip_prefix("_Z6helperl:")).unwrap();
+        header.split(':').next().unwrap().parse::<u64>().unwrap()
+    };
+    assert!(total(&[]) > total(&["--ignore-stack-samples"]) / 2);
 }
 
 #[test]

@@ -101,15 +101,16 @@ impl<'a> Program<'a> {
             return Err(Error::unsupported(cause).in_file(self.debug.path()));
         }
         report.notices.extend(missing);
-        report.notices.extend(self.left_out(unknown, all, "has no debug info, and is left out"));
+        if unknown > all / 1000 {
+            let message = format!(
+                "{} of the sampled code has no debug info, and is left out",
+                share(unknown, all)
+            );
+            report
+                .notices
+                .push(Notice::new(NoticeKind::Dropped, message).in_file(self.debug.path()));
+        }
         Ok(())
-    }
-
-    /// Tells of a part of the sampled code, unless it is too small to matter.
-    fn left_out(&self, part: u64, all: u64, why: &str) -> Option<Notice> {
-        let message = format!("{} of the sampled code {why}", share(part, all));
-        let notice = Notice::new(NoticeKind::Dropped, message).in_file(self.debug.path());
-        (part > all / 1000).then_some(notice)
     }
 
     fn without_contexts(
@@ -160,12 +161,8 @@ impl<'a> Program<'a> {
         } else {
             let table = LineTable::new(self, &functions, &mut names)?;
             sizes = measures_code(options).then(|| Sizes::new(&functions, &table, None, &names));
-            let all = runs::total(&counts.runs);
             let expanded =
                 by_line::expand(&mut counts, &self.code, &table, &mut names, options.limits);
-            let why = "has a caller without debug info, and is left out; \
-                       --ignore-stack-samples keeps it, in a flat profile";
-            report.notices.extend(self.left_out(expanded.orphaned, all, why));
             contexts =
                 by_line::count(expanded, &table, &functions, &names, options.totals_from_lines);
         }

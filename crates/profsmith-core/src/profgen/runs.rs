@@ -114,11 +114,6 @@ pub fn stretches(runs: &[Counted]) -> impl Iterator<Item = (Site, Site, u64)> {
     known.map(|&(run, count)| (run.start, run.end, count))
 }
 
-/// The sum of the stretches' counts.
-pub fn total(runs: &[Counted]) -> u64 {
-    stretches(runs).fold(0, |sum, (.., count)| sum.saturating_add(count))
-}
-
 /// The source, target and count of each branch.
 pub fn branches(runs: &[Counted]) -> impl Iterator<Item = (Site, Site, u64)> {
     let known = runs.iter().filter(|(run, _)| run.target != OUTSIDE);

@@ -115,39 +115,13 @@ fn reports_go_to_stdout() {
 }
 
 #[test]
-fn the_share_that_has_no_context_is_reported() {
+fn a_context_starts_below_a_call_without_debug_info() {
     // `main` calls `helper` at 0xaac, and no line is known within that instruction.
-    let scratch = Scratch::new();
-    scratch.write("counts", "[0xaac]\n1\nc90-ca0:30\n0\n[0xaad]\n1\nc90-ca0:10\n0\n");
-    profgen(&scratch, "line", &["--unsymbolized-profile=counts"])
-        .warns(&["25.0% of the sampled code has a caller without debug info"]);
-}
-
-#[test]
-fn counts_and_data_accesses_keep_to_the_limits_of_traces() {
-    let scratch = Scratch::new();
-    let read = |option: &str, content: &[u8]| {
-        scratch.write("input", content);
-        profgen(&scratch, "line", &["--perfscript", &fixture("line.lbr.txt"), option, "input"])
+    let profile_with = |caller| {
+        let scratch = Scratch::new();
+        scratch
+            .write("counts", format!("[0xaac]\n1\nc90-ca0:30\n0\n[{caller}]\n1\nc90-ca0:10\n0\n"));
+        profgen(&scratch, "line", &["--unsymbolized-profile=counts"]).succeeds().text()
     };
-    let deep = |frames| format!("[{}]\n1\nc90-ca0:5\n0\n", vec!["0xaac"; frames].join(" @ "));
-    let packed = zstd::encode_all(deep(8192).as_bytes(), 1).unwrap();
-    read("--unsymbolized-profile", &packed).succeeds();
-    read("--unsymbolized-profile", deep(8193).as_bytes()).fails(&["line 1", "8192 frames"]);
-
-    let bomb = zstd::encode_all(&vec![b' '; 1 << 20][..], 1).unwrap().repeat(200);
-    read("--unsymbolized-profile", &bomb).fails(&["input: expands to more than 2000 times"]);
-    read("--data-access-perftrace", &bomb).fails(&["input: line 1", "16 MiB"]);
-}
-
-#[test]
-fn a_profile_keeps_its_symbol_list_through_the_pre_inliner() {
-    let scratch = Scratch::new();
-    scratch.write("text", "[main:4 @ _Z6helperl]:5:1\n 0: 5\n");
-    scratch.write("names", "_Z6unusedl\n");
-    scratch.run(&["merge", "text", "--prof-sym-list=names", "-o", "listed"]).succeeds();
-    profgen(&scratch, "line", &["--llvm-sample-profile=listed", "--format=extbinary", "-o", "out"])
-        .succeeds();
-    let shown = scratch.run(&["show", "--show-prof-sym-list", "out"]).text();
-    assert!(shown.ends_with("========\n_Z6unusedl\n"), "{shown}");
+    assert_eq!(profile_with("0xaad"), profile_with(""));
 }

@@ -19,8 +19,6 @@ use crate::sample::{Attributes, Location};
 pub struct Expanded {
     pub contexts: Contexts,
     pub runs: Vec<Counted>,
-    /// The count of the stretches that have no context, since a caller lacks debug info.
-    pub orphaned: u64,
 }
 
 /// Takes the runs out of `counts`, and turns their stacks into contexts.
@@ -35,9 +33,9 @@ pub fn expand(
     let batches = runs::batches(&counts.runs).into_par_iter().map(|batch| {
         let mut expander = Expander::new(code, table, &trie, limits);
         runs::by_context(batch).for_each(|(stack, runs)| expander.add(&counts.stacks, stack, runs));
-        (expander.runs, (expander.inlined, expander.orphaned))
+        (expander.runs, expander.inlined)
     });
-    let (batches, (inlined, orphaned)): (Vec<_>, (Vec<_>, Vec<_>)) = batches.unzip();
+    let (batches, inlined): (Vec<_>, Vec<_>) = batches.unzip();
     counts.runs = Vec::new();
     let mut runs = Vec::with_capacity(batches.iter().map(Vec::len).sum());
     batches.into_iter().for_each(|batch| runs.extend(batch));
@@ -51,7 +49,7 @@ pub fn expand(
         runs.extend(named.into_iter().map(|(run, count)| (Run { context, ..run }, count)));
     }
     runs::consolidate(&mut runs);
-    Expanded { contexts, runs, orphaned: orphaned.into_iter().fold(0, u64::saturating_add) }
+    Expanded { contexts, runs }
 }
 
 /// The first and last instruction of a part of a stretch, and its scope.
@@ -68,7 +66,6 @@ struct Expander<'e, 'a> {
     callers: Vec<Call>,
     runs: Vec<Counted>,
     inlined: Vec<u32>,
-    orphaned: u64,
 }
 
 impl<'e, 'a> Expander<'e, 'a> {
@@ -80,19 +77,14 @@ impl<'e, 'a> Expander<'e, 'a> {
     ) -> Self {
         let (parts, located, stack, callers, runs, inlined) = Default::default();
         let finder = ContextFinder::new(trie, limits);
-        Self { code, table, finder, parts, located, stack, callers, runs, inlined, orphaned: 0 }
+        Self { code, table, finder, parts, located, stack, callers, runs, inlined }
     }
 
     fn add(&mut self, stacks: &Paths<Site>, stack: u32, runs: &[Counted]) {
-        let has_callers = self.expand_stack(stacks, stack).is_some();
-        if !has_callers {
-            // Code that lacks debug info itself is reported as such.
-            let described = runs::stretches(runs).filter(|it| self.table.at(it.0).is_some());
-            self.orphaned = described.fold(self.orphaned, |sum, it| sum.saturating_add(it.2));
-        }
+        self.expand_stack(stacks, stack);
         let mut known = HashMap::default();
         let mut context = |scope: Option<u32>| {
-            let Some(scope) = scope.filter(|_| has_callers) else { return ROOT };
+            let Some(scope) = scope else { return ROOT };
             *known.entry(scope).or_insert_with(|| {
                 self.finder.calls.clone_from(&self.callers);
                 push_inline_calls(self.table, scope, &mut self.finder.calls);
@@ -120,19 +112,21 @@ impl<'e, 'a> Expander<'e, 'a> {
         }
     }
 
-    /// Fails if a call has no debug info.
-    fn expand_stack(&mut self, stacks: &Paths<Site>, stack: u32) -> Option<()> {
+    /// A call without debug info cannot be named, so the context starts below it.
+    fn expand_stack(&mut self, stacks: &Paths<Site>, stack: u32) {
         stacks.read(stack, &mut self.stack);
         self.callers.clear();
         for &site in &self.stack {
-            let call = (*self.located.entry(site).or_insert_with(|| self.table.at(site)))?;
+            let Some(call) = self.located.entry(site).or_insert_with(|| self.table.at(site)) else {
+                self.callers.clear();
+                continue;
+            };
             push_inline_calls(self.table, call.scope, &mut self.callers);
             self.callers.push((
                 self.table.scopes[call.scope as usize].name,
                 self.table.base(call.location),
             ));
         }
-        Some(())
     }
 }
 
@@ -169,7 +163,7 @@ type TakenCall = (u32, Edge, u64);
 
 /// Gives each context the counts of its lines, its calls and its entries.
 pub fn count(
-    Expanded { mut contexts, runs, .. }: Expanded,
+    Expanded { mut contexts, runs }: Expanded,
     table: &LineTable,
     functions: &Functions<'_, '_>,
     names: &Names,

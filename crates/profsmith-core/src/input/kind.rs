@@ -21,13 +21,15 @@ pub enum Kind {
     Bolt,
 }
 
+pub(crate) const INDEXED_MAGIC: &[u8] = b"\xfflprofi\x81";
+
 /// Binary formats, by how they start. Raw profiles have either byte order.
 const MAGICS: [(&[u8], Kind); 11] = [
     (b"\x81rforpl\xff", Kind::Instr),
     (b"\x81Rforpl\xff", Kind::Instr),
     (b"\xfflprofr\x81", Kind::Instr),
     (b"\xfflprofR\x81", Kind::Instr),
-    (b"\xfflprofi\x81", Kind::Instr),
+    (INDEXED_MAGIC, Kind::Instr),
     (b"\x81rforpm\xff", Kind::MemProf),
     (b"\xff\xe5\xd0\xb1\xf4\xc9\x94\xa8\x53", Kind::Sample),
     (b"\x84\xe4\xd0\xb1\xf4\xc9\x94\xa8\x53", Kind::Sample),
@@ -78,7 +80,12 @@ impl Kind {
 
     /// Whether a profiled program wrote this itself.
     pub(crate) fn is_raw(head: &[u8]) -> bool {
-        matches!(by_magic(head), Some(Self::Instr | Self::MemProf)) && head != b"\xfflprofi\x81"
+        matches!(by_magic(head), Some(Self::Instr | Self::MemProf)) && !Self::is_indexed(head)
+    }
+
+    /// Whether this is the indexed format, which holds counters and heap profiles.
+    pub(crate) fn is_indexed(head: &[u8]) -> bool {
+        head.starts_with(INDEXED_MAGIC)
     }
 
     /// Whether more of the content could not change what [`Self::detect`] says.

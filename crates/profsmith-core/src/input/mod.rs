@@ -20,6 +20,7 @@ pub use kind::Kind;
 
 pub(crate) use self::compressed::decompressor;
 use self::compressed::{expand, is_compressed};
+pub(crate) use self::kind::INDEXED_MAGIC;
 use crate::{Error, Result};
 
 /// Comments may push what tells the kind of a text this far into it.

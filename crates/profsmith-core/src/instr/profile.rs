@@ -10,10 +10,9 @@ use super::function::Loss;
 use super::values::MAX_SITE_VALUES;
 use super::version::Lineage;
 use super::{
-    Correlation, Flags, Function, FunctionName, IndexedReader, MAX_COUNT, ValueKind, indexed, raw,
-    text,
+    Correlation, Flags, Function, FunctionName, IndexedReader, MAX_COUNT, ValueKind, raw, text,
 };
-use crate::input::{Buffer, Input};
+use crate::input::{Buffer, Input, Kind};
 use crate::memprof::HeapProfile;
 use crate::names::Name;
 use crate::summary::{Summary, SummaryBuilder, SummaryKind};
@@ -134,7 +133,7 @@ impl<'f, N: FunctionName<'f>> InstrProfile<N> {
     pub fn parse_as(bytes: &'f [u8], options: &ReadOptions) -> Result<Self> {
         if raw::has_magic(bytes) {
             raw::read(bytes, options)
-        } else if indexed::has_magic(bytes) {
+        } else if Kind::is_indexed(bytes) {
             IndexedReader::new(bytes)?.read()
         } else {
             text::read(bytes)

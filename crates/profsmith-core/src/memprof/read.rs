@@ -70,7 +70,7 @@ impl HeapProfile {
             return read_alone(bytes, symbolizer, Wanted::All, notices);
         }
         let absent = || Error::unsupported("the file holds no heap profile");
-        if !bytes.starts_with(b"\xfflprofi\x81") {
+        if !Kind::is_indexed(bytes) {
             return Err(absent());
         }
         indexed::read(IndexedReader::new(bytes)?.heap_section()?.ok_or_else(absent)?)

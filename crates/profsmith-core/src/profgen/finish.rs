@@ -7,9 +7,7 @@ use super::options::{Options, Threshold};
 use super::probe_table::ProbeTable;
 use super::report::Report;
 use super::tree::Names;
-use crate::sample::{
-    Attributes, ColdContexts, Profile, Properties, Samples, Symbol, count_at_cutoff,
-};
+use crate::sample::{Attributes, ColdContexts, Profile, Properties, Samples, Symbol};
 use crate::summary::{CUTOFF_SCALE, Summary};
 use crate::{Notice, NoticeKind, Result};
 
@@ -23,7 +21,7 @@ impl Threshold {
     fn count(self, summary: &Summary) -> u64 {
         match self {
             Self::Count(count) => count,
-            Self::Cutoff(cutoff) => count_at_cutoff(summary, cutoff).unwrap_or(0),
+            Self::Cutoff(cutoff) => summary.count_at(cutoff).unwrap_or(0),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! What can be chosen. The defaults are those of LLVM 22.
 
 use crate::binary::dwarf::DebugPaths;
-use crate::sample::{COLD_CUTOFF, HOT_CUTOFF};
+use crate::summary::{COLD_CUTOFF, HOT_CUTOFF};
 
 /// How to read the binary.
 #[derive(Clone, Debug)]

@@ -56,7 +56,6 @@ pub use self::samples::{Attributes, Inlinee, Line, Samples, Target};
 pub use self::sections::{Section, sections};
 pub use self::show::Printer;
 pub(crate) use self::summary::summarize_joined;
-pub use self::summary::{COLD_CUTOFF, HOT_CUTOFF, count_at_cutoff};
 pub use self::symbol::Symbol;
 pub use self::transform::ColdContexts;
 pub use self::write::{Compression, Encoded, Format, WriteOptions};

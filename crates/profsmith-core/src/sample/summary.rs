@@ -7,16 +7,6 @@ use super::samples::saturating_sum;
 use super::{Attributes, Context, Location, Profile, Samples, Symbol};
 use crate::summary::{DEFAULT_CUTOFFS, Summary, SummaryBuilder, SummaryKind};
 
-/// The cutoff whose smallest count is the least that the compiler takes for hot.
-pub const HOT_CUTOFF: u32 = 990_000;
-/// The cutoff whose smallest count is the most that the compiler takes for cold.
-pub const COLD_CUTOFF: u32 = 999_999;
-
-/// The smallest count of the first percentile that reaches `cutoff`.
-pub fn count_at_cutoff(summary: &Summary, cutoff: u32) -> Option<u64> {
-    summary.cutoffs.iter().find(|entry| entry.cutoff >= cutoff).map(|entry| entry.min_count)
-}
-
 impl Profile {
     /// The summary that the compiler sees: the one stored in a binary file, or else a computed one.
     pub fn summary(&self) -> Summary {

@@ -37,6 +37,11 @@ pub const DEFAULT_CUTOFFS: [u32; 16] = [
     950_000, 990_000, 999_000, 999_900, 999_990, 999_999,
 ];
 
+/// The cutoff whose smallest count is the least that the compiler takes for hot.
+pub const HOT_CUTOFF: u32 = 990_000;
+/// The cutoff whose smallest count is the most that the compiler takes for cold.
+pub const COLD_CUTOFF: u32 = 999_999;
+
 /// The denominator of a cutoff.
 pub const CUTOFF_SCALE: u32 = 1_000_000;
 
@@ -89,19 +94,19 @@ pub struct Summary {
 }
 
 impl Summary {
-    /// The first percentile at or above `cutoff`, per million.
-    pub fn percentile(&self, cutoff: u32) -> Option<&Cutoff> {
-        self.cutoffs.iter().find(|entry| entry.cutoff >= cutoff)
+    /// The smallest count of the first percentile at or above `cutoff`, per million.
+    pub fn count_at(&self, cutoff: u32) -> Option<u64> {
+        self.cutoffs.iter().find(|entry| entry.cutoff >= cutoff).map(|entry| entry.min_count)
     }
 
     /// The count from which a compiler treats code as hot, with its default options.
     pub fn hot_threshold(&self) -> u64 {
-        self.percentile(990_000).map_or(0, |entry| entry.min_count)
+        self.count_at(HOT_CUTOFF).unwrap_or(0)
     }
 
     /// The count up to which a compiler treats code as cold, with its default options.
     pub fn cold_threshold(&self) -> u64 {
-        self.percentile(999_999).map_or(0, |entry| entry.min_count)
+        self.count_at(COLD_CUTOFF).unwrap_or(0)
     }
 
     /// Prints the totals as `llvm-profdata show` does.

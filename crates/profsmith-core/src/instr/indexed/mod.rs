@@ -12,8 +12,6 @@ pub use write::{IndexedWriter, WriteOptions};
 
 use super::version::since;
 
-const MAGIC: u64 = 0x8169_666f_7270_6cff;
-
 /// The header's words before the offsets: magic, version, one unused, and the kind of name hash.
 const FIXED_WORDS: usize = 4;
 
@@ -24,8 +22,4 @@ const OFFSETS_SINCE: [u32; 5] =
 
 fn offset_count(version: u32) -> usize {
     OFFSETS_SINCE.iter().filter(|&&since| version >= since).count()
-}
-
-pub fn has_magic(bytes: &[u8]) -> bool {
-    bytes.starts_with(&MAGIC.to_le_bytes())
 }

@@ -2,7 +2,8 @@
 
 use bstr::ByteSlice;
 
-use super::{has_magic, offset_count};
+use super::offset_count;
+use crate::input::Kind;
 use crate::instr::name_blocks::NameStore;
 use crate::instr::values::{Group, read_blob};
 use crate::instr::version::{self, Lineage, since};
@@ -25,33 +26,13 @@ pub struct PlainRecord<'a> {
     pub sites: [u32; 3],
 }
 
-impl<'a> PlainRecord<'a> {
-    /// `sizes` is how many sizes of optional parts stand between the counters and the value data.
-    #[inline(always)]
-    fn of(item: &Item<'a>, sizes: u64) -> Option<Self> {
-        let mut data = item.data;
-        let (hash, length) = (data.u64("hash").ok()?, data.u64("length").ok()?);
-        let counters = data.items(length, 8, "counters").ok()?.as_chunks().0;
-        let bits = counters.iter().fold(0, |bits, &count| bits | u64::from_le_bytes(count));
-        (length != 0
-            && bits <= MAX_COUNT
-            && data.words(sizes, "sizes").ok()?.all(|size| size == 0))
-        .then_some(())?;
-        let (mut sites, mut has_values) = ([0; 3], false);
-        let note = |group: Group<'_>| {
-            sites[group.kind as usize] = group.site_sizes.len() as u32;
-            has_values |= group.values().next().is_some();
-            Ok(())
-        };
-        read_blob(&mut data, note).ok()?;
-        (data.is_empty() && !has_values).then_some(Self {
-            name: item.key,
-            hash,
-            counters,
-            has_run: bits != 0,
-            sites,
-        })
-    }
+/// A record up to its value data.
+struct StoredRecord<'a> {
+    hash: u64,
+    counters: &'a [[u8; 8]],
+    /// A word for each byte.
+    bitmap: &'a [[u8; 8]],
+    uniform: &'a [u8],
 }
 
 /// An indexed file. Opening it reads only the header, and a lookup only one bucket.
@@ -75,7 +56,7 @@ impl<'a> IndexedReader<'a> {
     /// Opens the bytes of a file.
     pub fn new(file: &'a [u8]) -> Result<Self> {
         let mut reader = Reader::new(file);
-        if !has_magic(reader.bytes(8, "magic number")?) {
+        if !Kind::is_indexed(reader.bytes(8, "magic number")?) {
             return Err(Error::malformed("this is not an indexed profile").at_offset(0));
         }
         let (version, flags) = Flags::split(reader.u64("version")?).map_err(|e| e.at_offset(8))?;
@@ -160,13 +141,8 @@ impl<'a> IndexedReader<'a> {
         &self,
         mut plain: impl FnMut(&PlainRecord<'a>),
     ) -> Result<InstrProfile<N>> {
-        if self.version < since::VALUES {
-            return self.read();
-        }
-        let parts = [since::BITMAPS, since::UNIFORM];
-        let sizes = parts.into_iter().filter(|&since| self.version >= since).count() as u64;
         let (mut functions, mut hash_bits) = (Vec::new(), 0);
-        self.table.visit_all(|item| match PlainRecord::of(&item, sizes) {
+        self.table.visit_all(|item| match self.plain_record(&item) {
             Some(record) => {
                 hash_bits |= record.hash;
                 plain(&record);
@@ -232,32 +208,71 @@ impl<'a> IndexedReader<'a> {
 
     #[inline(always)]
     fn read_record<N>(&self, data: &mut Reader<'_>, name: N) -> Result<Function<N>> {
+        let StoredRecord { hash, counters, bitmap, uniform } = self.read_stored(data)?;
+        let counts: Box<[u64]> = counters.iter().map(|&count| u64::from_le_bytes(count)).collect();
+        let mut function = Function::new(name, hash, counts);
+        function.set_bitmap(bitmap.iter().map(|word| word[0]).collect());
+        function.set_uniform(uniform.to_vec());
+        self.read_values(data, |group| function.set_sites(group.kind, group.to_sites()))?;
+        Ok(function)
+    }
+
+    #[inline(always)]
+    fn plain_record(&self, item: &Item<'a>) -> Option<PlainRecord<'a>> {
+        let mut data = item.data;
+        let StoredRecord { hash, counters, bitmap: [], uniform: [] } =
+            self.read_stored(&mut data).ok()?
+        else {
+            return None;
+        };
+        let bits = counters.iter().fold(0, |bits, &count| bits | u64::from_le_bytes(count));
+        let (mut sites, mut has_values) = ([0; 3], false);
+        let note = |group: Group<'_>| {
+            sites[group.kind as usize] = group.site_sizes.len() as u32;
+            has_values |= group.values().next().is_some();
+        };
+        self.read_values(&mut data, note).ok()?;
+        let record = PlainRecord { name: item.key, hash, counters, has_run: bits != 0, sites };
+        (bits <= MAX_COUNT && !has_values && data.is_empty()).then_some(record)
+    }
+
+    #[inline(always)]
+    fn read_stored<'d>(&self, data: &mut Reader<'d>) -> Result<StoredRecord<'d>> {
         let hash = data.u64("function hash")?;
-        let counters = match self.version {
+        let length = match self.version {
             ..since::SEVERAL_HASHES => data.rest().len() as u64 / 8,
             _ => data.u64("number of counters")?,
         };
-        if counters == 0 {
+        if length == 0 {
             return Err(data.malformed("the number of counters is zero"));
         }
-        let counts: Box<[u64]> = data.words(counters, "counters")?.collect();
-        let mut function = Function::new(name, hash, counts);
+        let counters = data.items(length, 8, "counters")?.as_chunks().0;
+        let mut record = StoredRecord { hash, counters, bitmap: &[], uniform: &[] };
         if self.version >= since::BITMAPS {
             let size = data.u64("bitmap size")?;
-            function.set_bitmap(data.words(size, "bitmap")?.map(|word| word as u8).collect());
+            record.bitmap = data.items(size, 8, "bitmap")?.as_chunks().0;
         }
         if self.version >= since::UNIFORM {
             let size = data.u64("size of uniform bits")?;
-            function.set_uniform(data.bytes(size, "uniform bits")?.to_vec());
+            record.uniform = data.bytes(size, "uniform bits")?;
             data.skip_padding(size, "uniform bits")?;
         }
-        if self.version >= since::VALUES {
-            read_blob(data, |group| {
-                function.set_sites(group.kind, group.to_sites());
-                Ok(())
-            })?;
+        Ok(record)
+    }
+
+    #[inline(always)]
+    fn read_values<'d>(
+        &self,
+        data: &mut Reader<'d>,
+        mut each: impl FnMut(Group<'d>),
+    ) -> Result<()> {
+        if self.version < since::VALUES {
+            return Ok(());
         }
-        Ok(function)
+        read_blob(data, |group| {
+            each(group);
+            Ok(())
+        })
     }
 }
 

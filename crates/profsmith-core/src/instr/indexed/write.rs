@@ -5,7 +5,8 @@ use std::io::{self, Write};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::fit::fit;
-use super::{FIXED_WORDS, MAGIC, offset_count};
+use super::{FIXED_WORDS, offset_count};
+use crate::input::INDEXED_MAGIC;
 use crate::instr::values::{blob_size, push_blob};
 use crate::instr::version::{oldest_reader, since};
 use crate::instr::{Flags, Function, InstrProfile, binary_ids, name_blocks};
@@ -84,10 +85,10 @@ impl IndexedWriter {
         let items: Vec<_> = (profile.functions.chunk_by(|a, b| a.name == b.name))
             .map(|records| NameItem { records, version })
             .collect();
-        let start = 8 * (FIXED_WORDS + offset_count(version) + passes.len() * SUMMARY_WORDS);
+        let start = 8 * (FIXED_WORDS + offset_count(version));
         let (table, summaries) =
             rayon::join(|| TableWriter::new(&items, KeyLength::Stored, start as u64), summarize);
-        let table = table?;
+        let table = table?.moved_by(summaries.len() as u64);
 
         let sections = [self.binary_ids(), self.vtable_names(), self.traces()];
         let write_start = |out: &mut dyn Write, heap_size: u64| {
@@ -102,8 +103,8 @@ impl IndexedWriter {
                 None => (profile.flags, 0),
             };
             let offsets = [table.table_offset(), heap, ids, traces, vtables];
-            let mut header = Vec::new();
-            push_words(&mut header, [MAGIC, flags.version_word(version), 0, 0]);
+            let mut header = INDEXED_MAGIC.to_vec();
+            push_words(&mut header, [flags.version_word(version), 0, 0]);
             push_words(&mut header, offsets.into_iter().take(offset_count(version)));
             header.extend(summaries);
             out.write_all(&header)?;
@@ -149,9 +150,6 @@ fn sized(content: Vec<u8>) -> Vec<u8> {
     pad_to_word(&mut section, 0);
     section
 }
-
-/// Two counts, six fields, and three words for each cutoff.
-const SUMMARY_WORDS: usize = 8 + 3 * DEFAULT_CUTOFFS.len();
 
 fn push_summary(out: &mut Vec<u8>, summary: &Summary) {
     let fields = [

@@ -2,9 +2,9 @@
 
 mod binaries;
 mod plain;
+mod properties;
 mod table;
 mod traces;
-mod traits;
 
 use std::sync::Mutex;
 
@@ -12,10 +12,10 @@ use rayon::prelude::*;
 
 use self::binaries::Binaries;
 use self::plain::PlainSums;
+use self::properties::Properties;
 use self::table::{Origin, Table};
-use self::traits::Traits;
 use super::name_blocks::NameStore;
-use super::{IndexedReader, InstrProfile, NameRef, ReadOptions, indexed, raw, text};
+use super::{IndexedReader, InstrProfile, NameRef, ReadOptions, raw, text};
 use crate::input::{Input, Kind};
 use crate::merge::{Job, MergeError, Merged};
 use crate::names::Selection;
@@ -80,17 +80,17 @@ fn fill<'a>(
         names: NameStore::default(),
         table,
         binaries: Binaries::new(table),
-        traits: Mutex::new(Traits::new(options)),
+        properties: Mutex::new(Properties::new(options)),
         heap: memprof::Merger::new(&options.heap, job.inputs)?,
     };
     let kinds = [Kind::Instr, Kind::MemProf];
     let (sums, mut notices) =
         job.fold(&kinds, PlainSums::default, |sums, index, bytes| merger.add(sums, index, bytes))?;
     sums.into_par_iter().reduce_with(PlainSums::join).unwrap_or_default().flush(table);
-    let Merger { names, binaries, traits, heap, .. } = merger;
+    let Merger { names, binaries, properties, heap, .. } = merger;
     // Dropping the binaries moves their sums into the table.
     drop((binaries, names));
-    let mut profile = lock(&traits).finish(job.inputs, &mut notices)?;
+    let mut profile = lock(&properties).finish(job.inputs, &mut notices)?;
     profile.heap = heap.finish(&options.selection, &mut notices)?;
     Ok(Merged { profile, notices })
 }
@@ -101,7 +101,7 @@ struct Merger<'a> {
     names: NameStore,
     table: &'a Table<'a>,
     binaries: Binaries<'a>,
-    traits: Mutex<Traits<'a>>,
+    properties: Mutex<Properties<'a>>,
     heap: memprof::Merger<'a>,
 }
 
@@ -113,7 +113,7 @@ impl Merger<'_> {
             return self.add_raw(index, bytes);
         }
         let (origin, mut has_plain_records) = (Origin::of(index), false);
-        let mut profile: InstrProfile<NameRef<'_>> = if indexed::has_magic(bytes) {
+        let mut profile: InstrProfile<NameRef<'_>> = if Kind::is_indexed(bytes) {
             let reader = IndexedReader::new(bytes)?;
             // Sums of its own pay only for a thread that gets several inputs.
             let profile = if self.inputs.len() > 2 * rayon::current_num_threads() {
@@ -133,7 +133,7 @@ impl Merger<'_> {
             text::read(bytes)?
         };
         let is_empty = profile.functions.is_empty() && !has_plain_records;
-        lock(&self.traits).add_profile(index, input, &mut profile, is_empty);
+        lock(&self.properties).add_profile(index, input, &mut profile, is_empty);
         if sums.is_full() {
             std::mem::take(sums).flush(self.table);
         }
@@ -151,13 +151,13 @@ impl Merger<'_> {
         for (binary, run) in &mut runs {
             binary.add(run, Origin::of(index), input.weight());
         }
-        let mut traits = lock(&self.traits);
+        let mut properties = lock(&self.properties);
         for (binary, run) in &mut runs {
-            traits.add_run(index, input, binary.as_ref(), run);
+            properties.add_run(index, input, binary.as_ref(), run);
         }
-        traits.traces.add(input, trace.into_iter().collect(), 0);
+        properties.traces.add(input, trace.into_iter().collect(), 0);
         // Dropping a binary may start work on other threads, so no lock may be held then.
-        drop(traits);
+        drop(properties);
         Ok(())
     }
 }

@@ -8,7 +8,7 @@ use std::cmp::Ordering;
 use rayon::prelude::*;
 
 use super::samples::saturating_sum;
-use super::{Context, HOT_CUTOFF, Profile, Samples, count_at_cutoff};
+use super::{Context, Profile, Samples};
 use crate::Result;
 
 /// A similarity this close to 0 or 1 is taken for it. The report shows fewer digits.
@@ -128,7 +128,7 @@ impl Overlap {
         if !base.is_empty() && !test.is_empty() {
             test.properties.check_matches(base.properties, "compare", "the base profile")?;
         }
-        let threshold = |it: &Profile| count_at_cutoff(&it.summary(), HOT_CUTOFF).unwrap_or(0);
+        let threshold = |it: &Profile| it.summary().hot_threshold();
         let thresholds = rayon::join(|| threshold(base), || threshold(test)).into();
         let [base, test] = &with_comparable_names([base, test]);
         let in_test = test.iter().map(|(context, it)| (context, [base.get(context), Some(it)]));

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::Printer;
 use crate::sample::samples::saturating_sum;
-use crate::sample::{HOT_CUTOFF, Profile, Samples, count_at_cutoff};
+use crate::sample::{Profile, Samples};
 
 /// Appends cells that are each padded up to the next column, and by at least one space.
 pub(in crate::sample) fn push_columns<const N: usize>(
@@ -31,7 +31,7 @@ impl Printer<'_> {
         limit: Option<usize>,
     ) -> io::Result<()> {
         const COLUMNS: [usize; 3] = [24, 42, 58];
-        let threshold = count_at_cutoff(&profile.summary(), HOT_CUTOFF).unwrap_or(0);
+        let threshold = profile.summary().hot_threshold();
         let with_max = |(context, samples)| (context, samples, Samples::max_count(samples));
         // Equal totals come last first, as they mostly do out of LLVM's hash table.
         let mut functions: Vec<_> = profile.functions.iter().rev().collect();

@@ -6,9 +6,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::ValueEnum;
 use profsmith_core::input::Input;
-use profsmith_core::sample::{
-    self, COLD_CUTOFF, ColdContexts, Compression, Format, Profile, WriteOptions, count_at_cutoff,
-};
+use profsmith_core::sample::{self, ColdContexts, Compression, Format, Profile, WriteOptions};
+use profsmith_core::summary::COLD_CUTOFF;
 use profsmith_core::{Notice, NoticeKind};
 
 use super::Context;
@@ -121,7 +120,7 @@ impl Args {
         if !profile.properties.context_sensitive {
             return vec![advice("the profile has no contexts to merge or trim".into())];
         }
-        let from_summary = || count_at_cutoff(&profile.summary(), self.profile_summary_cutoff_cold);
+        let from_summary = || profile.summary().count_at(self.profile_summary_cutoff_cold);
         let cold = ColdContexts {
             threshold: self.profile_summary_cold_count.or_else(from_summary).unwrap_or(0),
             merge_to_depth: merge.then_some(self.sample_frame_depth_for_cold_context as usize),

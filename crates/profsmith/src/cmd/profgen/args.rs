@@ -3,14 +3,12 @@
 use std::path::PathBuf;
 
 use clap::ArgGroup;
-use clap::builder::BoolishValueParser;
 use profsmith_core::binary::dwarf::DebugPaths;
 use profsmith_core::profgen::{
     ContextLimits, ListingOptions, Options, Origin, Preinliner, ProgramOptions, Threshold,
     TraceOptions,
 };
-
-use profsmith_core::sample::{COLD_CUTOFF, HOT_CUTOFF};
+use profsmith_core::summary::{COLD_CUTOFF, HOT_CUTOFF};
 
 const INPUTS: &str = "Inputs, which add up";
 const BINARY: &str = "The binary";
@@ -18,20 +16,7 @@ const CONTEXTS: &str = "Calling contexts";
 const PREINLINER: &str = "The pre-inliner";
 const REPORTS: &str = "Reports";
 
-/// Makes an option of a flag that is on by default, which `--NAME=false` turns off.
-fn switch(arg: clap::Arg) -> clap::Arg {
-    match arg.get_value_names() {
-        Some([name]) if name == "BOOL" => arg
-            .num_args(0..=1)
-            .require_equals(true)
-            .default_missing_value("true")
-            .value_parser(BoolishValueParser::new()),
-        _ => arg,
-    }
-}
-
 #[derive(clap::Args)]
-#[command(mut_args(switch))]
 #[command(group(ArgGroup::new("input").required(true).multiple(true)))]
 pub struct Args {
     /// The profiled executable or shared library

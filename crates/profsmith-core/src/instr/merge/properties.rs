@@ -14,7 +14,7 @@ use crate::instr::{Flags, InstrProfile};
 use crate::names::Name;
 use crate::{Error, Notice, NoticeKind, Result};
 
-pub struct Traits<'a> {
+pub struct Properties<'a> {
     options: &'a MergeOptions,
     /// The first input with each set of flags, among those that have functions.
     flags: BTreeMap<Flags, usize>,
@@ -33,7 +33,7 @@ fn note_first<K: Ord>(firsts: &mut BTreeMap<K, usize>, key: K, index: usize) {
     firsts.entry(key).and_modify(|first| *first = index.min(*first)).or_insert(index);
 }
 
-impl<'a> Traits<'a> {
+impl<'a> Properties<'a> {
     pub fn new(options: &'a MergeOptions) -> Self {
         Self {
             options,

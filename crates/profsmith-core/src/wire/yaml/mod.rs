@@ -5,13 +5,12 @@
 
 mod events;
 mod scanner;
+mod write;
 
 use std::borrow::Cow;
-use std::io::Write;
 
-use bstr::ByteSlice;
-
-use super::text::{expected, hex_digits, parse_prefixed, without_bom};
+pub use self::write::{push_hex, push_key, push_scalar};
+use super::text::{expected, parse_prefixed, without_bom};
 use crate::Result;
 
 /// What can be read from one YAML document. It may be asked to read the same text twice.
@@ -107,65 +106,6 @@ fn parse_boolean(text: &[u8]) -> Option<bool> {
     let is_any = |words: [&str; 3]| words.iter().any(|w| text.eq_ignore_ascii_case(w.as_bytes()));
     let is_true = is_any(["true", "yes", "on"]);
     (is_true || is_any(["false", "no", "off"])).then_some(is_true)
-}
-
-/// Appends `key:`, padded to the column where LLVM starts a value.
-pub fn push_key(out: &mut Vec<u8>, indent: &str, key: &str) {
-    const KEY_WIDTH: usize = 16;
-    out.extend_from_slice(indent.as_bytes());
-    out.extend_from_slice(key.as_bytes());
-    out.push(b':');
-    out.resize(out.len() + KEY_WIDTH.saturating_sub(key.len()).max(1), b' ');
-}
-
-/// Appends a number as `0x1F`.
-pub fn push_hex(out: &mut Vec<u8>, value: u64) {
-    out.extend_from_slice(b"0x");
-    out.extend(hex_digits(value).map(|digit| digit.to_ascii_uppercase()));
-}
-
-/// Appends text as the value of a key in a block mapping, quoted so that it reads back as text.
-///
-/// YAML cannot hold bytes that are not UTF-8; they become U+FFFD.
-pub fn push_scalar(out: &mut Vec<u8>, text: &[u8]) {
-    if !text.iter().all(|byte| (b' '..=b'~').contains(byte)) {
-        push_double_quoted(out, text);
-    } else if is_plain(text) {
-        out.extend_from_slice(text);
-    } else {
-        out.push(b'\'');
-        out.extend_from_slice(&text.replace("'", "''"));
-        out.push(b'\'');
-    }
-}
-
-fn is_plain(text: &[u8]) -> bool {
-    let is_other_type = |text: &str| {
-        let is_float = text.parse::<f64>().is_ok() && !text.starts_with(char::is_alphabetic);
-        let is_word = |word| text.eq_ignore_ascii_case(word);
-        is_float || text.starts_with("0x") || ["null", ".inf", ".nan"].into_iter().any(is_word)
-    };
-    !matches!(text, [] | [b' ' | b'-' | b',', ..] | [.., b' '])
-        && text.iter().all(|byte| byte.is_ascii_alphanumeric() || b"_-^., ".contains(byte))
-        && parse_boolean(text).is_none()
-        && parse_prefixed(text).is_none()
-        && !text.to_str().is_ok_and(is_other_type)
-}
-
-fn push_double_quoted(out: &mut Vec<u8>, text: &[u8]) {
-    out.push(b'"');
-    for character in text.chars() {
-        let is_invisible =
-            matches!(character, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}'..='\u{ffff}');
-        // Writing to a vector cannot fail.
-        let _ = match character {
-            '"' | '\\' => write!(out, "\\{character}"),
-            _ if character.is_control() => write!(out, "\\x{:02X}", u32::from(character)),
-            _ if is_invisible => write!(out, "\\u{:04X}", u32::from(character)),
-            _ => write!(out, "{character}"),
-        };
-    }
-    out.push(b'"');
 }
 
 #[cfg(test)]

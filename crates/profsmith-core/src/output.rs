@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-pub use crate::wire::text::push_decimal;
+pub use crate::wire::text::{hex_digits, push_decimal};
 pub use crate::wire::write_in_order;
 use crate::{Error, Result};
 

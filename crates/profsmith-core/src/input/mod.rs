@@ -8,7 +8,7 @@ mod pieces;
 
 use std::fmt;
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io::{self, Read, Seek};
 use std::num::NonZeroU64;
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
@@ -25,6 +25,9 @@ use crate::{Error, Result};
 
 /// Comments may push what tells the kind of a text this far into it.
 const MAX_HEAD: u64 = 64 << 20;
+
+/// A smaller file is copied faster than it is mapped.
+const MIN_MAPPED_SIZE: u64 = 4 << 20;
 
 /// A profile to read, and the weight that its counts are multiplied by in a merge.
 #[derive(Clone)]
@@ -78,7 +81,8 @@ impl Input {
 
     /// Reads the content into `buffer`, without any gzip or zstd layer.
     ///
-    /// The file is copied, not mapped, since a live process may still be writing it.
+    /// The file is copied, since a live process may still be writing it. Only a large indexed
+    /// profile is mapped, under the condition of [`Self::map`].
     pub fn read<'a>(&'a self, buffer: &'a mut Buffer) -> Result<&'a [u8]> {
         self.read_into(buffer).map_err(|error| error.in_file(&self.path))
     }
@@ -86,7 +90,15 @@ impl Input {
     fn read_into<'a>(&'a self, buffer: &'a mut Buffer) -> Result<&'a [u8]> {
         let stored = match &self.memory {
             Some(bytes) => bytes,
-            None => read_file(&self.path, &mut buffer.stored)?,
+            None => {
+                buffer.mapped = None;
+                let mut file = File::open(&self.path)?;
+                let size = file.metadata()?.len();
+                if size >= MIN_MAPPED_SIZE && Kind::is_indexed(&magic(&mut file)?) {
+                    return Ok(buffer.mapped.insert(map_file(&file)?));
+                }
+                read_file(&mut file, size, &mut buffer.stored)?
+            }
         };
         if !is_compressed(stored) {
             return Ok(stored);
@@ -103,8 +115,7 @@ impl Input {
         let located = |error: io::Error| Error::from(error).in_file(&self.path);
         if self.memory.is_none() {
             let mut file = File::open(&self.path).map_err(located)?;
-            let mut head = Vec::new();
-            file.by_ref().take(8).read_to_end(&mut head).map_err(located)?;
+            let head = magic(&mut file).map_err(located)?;
             if !Kind::is_raw(&head) && !is_compressed(&head) {
                 return Ok(Content {
                     bytes: Box::new(map_file(&file).map_err(located)?),
@@ -179,13 +190,19 @@ pub fn leading_kind(inputs: &[Input]) -> Option<Kind> {
     guess
 }
 
-/// Reads a file into the end of `buffer`.
-fn read_file<'a>(path: &Path, buffer: &'a mut Vec<u8>) -> io::Result<&'a [u8]> {
+/// The first bytes of a file, which stays at its start.
+fn magic(file: &mut File) -> io::Result<Vec<u8>> {
+    let mut head = Vec::with_capacity(8);
+    file.by_ref().take(8).read_to_end(&mut head)?;
+    file.rewind().map(|()| head)
+}
+
+/// Reads a file of about this size into the end of `buffer`.
+fn read_file<'a>(file: &mut File, size: u64, buffer: &'a mut Vec<u8>) -> io::Result<&'a [u8]> {
     // Some processors copy from the kernel several times as slowly to where `malloc` puts a large
     // block: a few bytes past the start of a cache line.
     const ALIGNMENT: usize = 64;
-    let mut file = File::open(path)?;
-    let size = usize::try_from(file.metadata()?.len()).unwrap_or(0).saturating_add(ALIGNMENT);
+    let size = usize::try_from(size).unwrap_or(0).saturating_add(ALIGNMENT);
     if size > buffer.capacity() {
         // Runs of one program differ a little in size, for which `Vec` would double.
         *buffer = Vec::new();
@@ -209,6 +226,7 @@ fn map_file(file: &File) -> io::Result<memmap2::Mmap> {
 pub struct Buffer {
     stored: Vec<u8>,
     expanded: Vec<u8>,
+    mapped: Option<memmap2::Mmap>,
 }
 
 /// The bytes of an input, from [`Input::map`].

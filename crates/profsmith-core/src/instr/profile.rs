@@ -225,10 +225,11 @@ impl InstrProfile {
     /// Puts the profile in the form that is written: one record for each name and hash, in that
     /// order, with sites sorted and cut. A merged profile has that form already.
     pub(super) fn normalize(&mut self, notices: &mut Vec<Notice>) {
-        if !self.functions.is_sorted_by(|a, b| a.cmp_key(b).is_lt()) {
+        let neighbours = self.functions.par_windows(2).with_min_len(4096);
+        if !neighbours.all(|pair| pair[0].cmp_key(&pair[1]).is_lt()) {
             self.functions.par_sort_unstable_by(Function::cmp_key);
             self.functions.dedup_by(|record, sum| {
-                let same = record.cmp_key(sum).is_eq();
+                let same = record.hash == sum.hash && record.name == sum.name;
                 if same {
                     let name = sum.name.clone();
                     sum.add(record, &mut |loss| notices.push(loss.notice().in_function(&name)));

@@ -148,7 +148,7 @@ pub fn short_decimal(text: &[u8]) -> Option<(u64, &[u8])> {
 
 /// The hexadecimal digits of a number, in lower case.
 #[inline]
-pub fn hex_digits(number: u64) -> impl DoubleEndedIterator<Item = u8> {
+pub fn hex_digits(number: u64) -> impl ExactSizeIterator<Item = u8> {
     let places = (0..(number | 1).ilog2() / 4 + 1).rev();
     places.map(move |place| b"0123456789abcdef"[(number >> (4 * place)) as usize & 15])
 }

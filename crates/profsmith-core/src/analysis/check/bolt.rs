@@ -28,9 +28,7 @@ pub(super) fn check(profile: &Profile, build: &mut Build<'_>) -> Result<Verdicts
 }
 
 fn check_yaml(profile: &yaml::Profile, program: &Program<'_>) -> Result<Verdicts> {
-    let (matching, fits) =
-        rayon::join(|| Matching::new(profile, program), || profile.as_llvm_bolt(program));
-    let matching = matching?;
+    let (matching, fits) = (Matching::new(profile, program)?, profile.as_llvm_bolt(program));
     let evidence = "the hashes and control-flow graphs of the functions";
     let mut verdicts = Verdicts { evidence, ..Verdicts::default() };
     let (mut retargeted, mut unknown) = (0, 0);

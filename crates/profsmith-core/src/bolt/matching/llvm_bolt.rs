@@ -18,12 +18,14 @@ impl yaml::Profile {
         for name in olds.iter().filter_map(|old| bolt_lto_name(old.symbol())) {
             groups.entry(name).or_default().0 += 1;
         }
-        for (index, function) in program.functions().iter().enumerate() {
-            for name in function.names.iter().filter_map(|name| bolt_lto_name(name)) {
-                groups.entry(name).and_modify(|(_, news)| {
-                    news.extend(Some(index).filter(|new| news.last() != Some(new)))
-                });
-            }
+        let functions = program.functions().par_iter().enumerate();
+        let members = functions.flat_map_iter(|(index, function)| {
+            function.names.iter().filter_map(move |name| Some((bolt_lto_name(name)?, index)))
+        });
+        for (name, index) in if groups.is_empty() { Vec::new() } else { members.collect() } {
+            groups.entry(name).and_modify(|(_, news)| {
+                news.extend(Some(index).filter(|new| news.last() != Some(new)))
+            });
         }
         let mut is_taken = vec![false; program.function_count()];
         let mut take = |new: &usize| !std::mem::replace(&mut is_taken[*new], true);

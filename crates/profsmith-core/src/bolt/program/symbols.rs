@@ -92,7 +92,7 @@ fn entries<'a>(file: &ElfFile64<'a>) -> object::Result<Vec<Entry<'a>>> {
             entries.push(Entry { address, size, name, file, is_local, kind, code_end });
         }
     }
-    entries.sort_by_key(|entry| (entry.address, entry.kind != elf::STT_FUNC));
+    entries.sort_by_cached_key(|entry| (entry.address, entry.kind != elf::STT_FUNC));
     Ok(entries)
 }
 

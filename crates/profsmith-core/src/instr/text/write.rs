@@ -3,6 +3,8 @@
 use std::io::{self, Write};
 use std::ops::Deref;
 
+use rayon::prelude::*;
+
 use super::{DIRECTIVES, TRACES_DIRECTIVE, UNKNOWN_SYMBOL};
 use crate::input::Kind;
 use crate::instr::{Flags, Function, InstrProfile, Symbols, ValueKind};
@@ -29,8 +31,8 @@ impl TextWriter {
     pub fn new(mut profile: InstrProfile) -> Result<Self> {
         let mut notices = Vec::new();
         profile.normalize(&mut notices);
-        let mut names = profile.functions.iter().map(|f| &f.name).chain(&profile.vtables);
-        if let Some(name) = names.find(|name| !fits_a_line(name)) {
+        let names = profile.functions.par_iter().with_min_len(4096).map(|function| &function.name);
+        if let Some(name) = names.chain(&profile.vtables).find_first(|name| !fits_a_line(name)) {
             return Err(Error::unsupported(format!("the name {name:?} cannot be written as text")));
         }
         let dropped =

@@ -5,7 +5,7 @@ use std::io::{Result, Write};
 
 use profsmith_core::instr::{Flags, Format, Pseudo, Symbols, ValueKind, push_function_text};
 use profsmith_core::names::hex;
-use profsmith_core::output::{push_decimal, write_in_order};
+use profsmith_core::output::{hex_digits, push_decimal, write_in_order};
 use profsmith_core::summary::Summary;
 
 use super::{Function, View};
@@ -17,7 +17,8 @@ macro_rules! push {
 
 impl View<'_> {
     pub fn write_text(&self, out: &mut dyn Write) -> Result<()> {
-        let (own, symbols) = (self.own, self.profile.symbols());
+        let own = self.own;
+        let (symbols, summary) = rayon::join(|| self.profile.symbols(), || self.summarize());
         if own.list_below_cutoff {
             writeln!(
                 out,
@@ -39,7 +40,6 @@ impl View<'_> {
         if own.text || own.covered {
             return Ok(());
         }
-        let summary = self.summarize();
         self.write_totals(out, &summary, detailed.len())?;
         self.write_rankings(out, &summary)?;
         for (kind, title) in
@@ -96,8 +96,12 @@ impl View<'_> {
     }
 
     fn push_details(&self, out: &mut Vec<u8>, function: &Function, symbols: &Symbols<'_>) {
-        self.push_name(out, "  ", &function.name, ":\n");
-        push!(out, "    Hash: {:#018x}\n    Counters: {}", function.hash, function.counts.len());
+        // These lines are most of the output, and formatting them would be most of the time.
+        self.push_name(out, "  ", &function.name, ":\n    Hash: 0x");
+        out.resize(out.len() + 16 - hex_digits(function.hash).len(), b'0');
+        out.extend(hex_digits(function.hash));
+        out.extend_from_slice(b"\n    Counters: ");
+        push_decimal(out, function.counts.len());
         match function.pseudo() {
             Some(Pseudo::Hot) => return out.extend_from_slice(b"    <PseudoHot>\n"),
             Some(Pseudo::Warm) => return out.extend_from_slice(b"    <PseudoWarm>\n"),
@@ -107,11 +111,11 @@ impl View<'_> {
         if !self.is_ir()
             && let Some(entry) = counts.next()
         {
-            push!(out, "    Function count: {entry}\n");
+            push_number(out, "Function count", *entry);
         }
         let has_results = |kind: &ValueKind| kind.is_symbol() || !function.sites(*kind).is_empty();
         for kind in self.chosen_kinds().filter(has_results) {
-            push!(out, "    {}: {}\n", labels(kind)[0], function.sites(kind).len());
+            push_number(out, labels(kind)[0], function.sites(kind).len() as u64);
         }
         if self.own.counts {
             out.extend_from_slice(b"    Block counts: [");
@@ -124,7 +128,7 @@ impl View<'_> {
             out.extend_from_slice(b"]\n");
         }
         for kind in self.chosen_kinds().filter(has_results) {
-            push!(out, "    {} Results:\n", labels(kind)[1]);
+            push_all(out, ["    ", labels(kind)[1], " Results:\n"]);
             self.push_values(out, function, kind, symbols);
         }
     }
@@ -233,6 +237,16 @@ impl View<'_> {
         }
         Ok(())
     }
+}
+
+fn push_all(out: &mut Vec<u8>, parts: [&str; 3]) {
+    parts.iter().for_each(|part| out.extend_from_slice(part.as_bytes()));
+}
+
+fn push_number(out: &mut Vec<u8>, label: &str, number: u64) {
+    push_all(out, ["    ", label, ": "]);
+    push_decimal(out, number);
+    out.push(b'\n');
 }
 
 /// What stands before the number of a function's sites, and before their values.

@@ -13,8 +13,8 @@ WORKLOAD_SCRIPTS = Path(__file__).parent / "workloads"
 # A command that has run for this long is not timed again.
 ENOUGH_SECONDS = 3
 HEADER = (
-    "| Case | Wall | LLVM's | Times as fast | CPU | LLVM's | Memory | LLVM's | Share | `cat` |\n"
-    "|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|"
+    "| Case | Wall | LLVM's | Times as fast | CPU | LLVM's | Memory | LLVM's | Share | `cat` |"
+    " Library |\n|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|"
 )
 
 
@@ -33,6 +33,11 @@ class Bench:
             subprocess.run([WORKLOAD_SCRIPTS / script, path, *arguments], check=True)
         return path
 
+    def library(self, command: str, *arguments: str | Path) -> Command:
+        """The library's example program, writing to `library.out` in the scratch."""
+        example = self.profsmith.parent / "examples" / "commands"
+        return [example, command, self.scratch / "library.out", *arguments]
+
 
 @dataclass(frozen=True)
 class Case:
@@ -44,6 +49,8 @@ class Case:
     inputs: Sequence[Path] = field(default_factory=list)
     min_speedup: float = 3
     max_memory_share: float | None = None
+    # The same job through `Bench.library`.
+    library: Command | None = None
 
 
 # The cases of one module, by name. Each is built only if it is chosen.
@@ -103,6 +110,22 @@ def duration(seconds: float) -> str:
     return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1000:.3g} ms"
 
 
+def library_agrees(case: Case, scratch: Path) -> bool:
+    """Whether it wrote the program's file, or lines that the program printed."""
+    written = scratch / "library.out"
+    if str(case.ours[-2]) in ("-o", "--output"):
+        return same_files(written, Path(case.ours[-1]))
+    lines = set(written.read_bytes().splitlines())
+    return bool(lines) and lines <= set((scratch / "ours.out").read_bytes().splitlines())
+
+
+def times_as_fast(ours: Contender, theirs: Contender, target: float) -> tuple[str, bool]:
+    """The cell for a speedup, and whether it meets its target."""
+    speedup = theirs.wall / ours.wall
+    met = speedup >= target
+    return f"{speedup:.1f}" + ("" if met else f" (target {target:.2g})"), met
+
+
 def measure(name: str, case: Case, scratch: Path, runs: int) -> bool:
     """Prints the case's row, and tells whether it met its targets."""
     ours = Contender(case.ours, scratch / "ours.out", scratch)
@@ -111,24 +134,31 @@ def measure(name: str, case: Case, scratch: Path, runs: int) -> bool:
     our_memory, their_memory = ours.peak_megabytes(), theirs.peak_megabytes()
     if not case.agree():
         raise SystemExit(f"{name}: the results differ")
+    library = []
+    if case.library:
+        output_of(case.library)
+        if not library_agrees(case, scratch):
+            raise SystemExit(f"{name}: the library's result differs")
+        library.append(Contender(case.library, Path(os.devnull), scratch))
     for _ in range(runs):
-        for contender in (ours, theirs, cat):
+        for contender in (ours, theirs, cat, *library):
             if sum(wall for wall, _ in contender.samples) < ENOUGH_SECONDS:
                 contender.sample()
-    speedup, share = theirs.wall / ours.wall, our_memory / their_memory
-    fast = speedup >= case.min_speedup
+    speedups = [times_as_fast(it, theirs, case.min_speedup) for it in (ours, *library)]
+    share = our_memory / their_memory
     small = case.max_memory_share is None or share <= case.max_memory_share
     cells = [
         name,
         duration(ours.wall),
         duration(theirs.wall),
-        f"{speedup:.1f}" + ("" if fast else f" (target {case.min_speedup:g})"),
+        speedups[0][0],
         duration(ours.cpu),
         duration(theirs.cpu),
         f"{our_memory:.0f} MB",
         f"{their_memory:.0f} MB",
         f"{share:.0%}" + ("" if small else f" (target {case.max_memory_share:.0%})"),
         duration(cat.wall),
+        speedups[1][0] if library else "",
     ]
     print("| " + " | ".join(cells) + " |", flush=True)
-    return fast and small
+    return small and all(met for _, met in speedups)

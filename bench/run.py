@@ -34,7 +34,7 @@ def main() -> int:
     if not chosen:
         parser.error("no such case; there are: " + ", ".join(all_cases()))
     if args.profsmith is None:
-        targets = ["--bin", "profsmith", "--example", "merge"]
+        targets = ["--bin", "profsmith", "--example", "commands"]
         subprocess.run(["cargo", "build", "--release", "--locked", *targets], cwd=ROOT, check=True)
     program = (args.profsmith or ROOT / "target" / "release" / "profsmith").resolve()
     print(HEADER)

@@ -1,7 +1,8 @@
 """`check`, `diff` and `report` beside loading their inputs, and `check` beside llvm-bolt.
 
 In the cases other than `check-llvm-bolt-*`, the second contender is profsmith itself, reading the
-same profiles for `show`, but not the binary that `check` must read too.
+same profiles for `show`, but not the binary that `check` must read too. In `check-whole-*`, both
+are the library's example program, and the second loads the binary as well.
 Taking at most 3 times as long is a speedup of at least 1/3.
 """
 
@@ -61,12 +62,33 @@ def beside_loading(command: str, find: Callable[[Bench], Inputs]) -> Callable[[B
     def case(bench: Bench) -> Case:
         first, second, binary = find(bench)
         profiles = [first, second] if command == "diff" else [first]
-        gate: Command = ["--binary", binary, "--max-stale=1"] if command == "check" else []
+        binaries: list[str | Path] = [binary] if command == "check" else []
+        options: dict[str, Command] = {
+            "check": ["--json", "--binary", binary, "--max-stale=1"],
+            "diff": ["--json", "--topn=10"],
+        }
         return Case(
-            ours=[bench.profsmith, command, *profiles, *gate],
+            ours=[bench.profsmith, command, *profiles, *options.get(command, [])],
             theirs=loading(bench, profiles),
             agree=lambda: (bench.scratch / "ours.out").stat().st_size > 0,
             inputs=profiles + [binary] * (command == "check"),
+            min_speedup=1 / 3,
+            library=bench.library(command, *profiles, "--", *binaries),
+        )
+
+    return case
+
+
+def beside_loading_both(find: Callable[[Bench], Inputs]) -> Callable[[Bench], Case]:
+    def case(bench: Bench) -> Case:
+        profile, _, binary = find(bench)
+        return Case(
+            ours=bench.library("check", profile, "--", binary),
+            theirs=bench.library("load", profile, "--", binary),
+            agree=lambda: (
+                json.loads((bench.scratch / "library.out").read_text())["applied_percent"] > 99
+            ),
+            inputs=[profile, binary],
             min_speedup=1 / 3,
         )
 
@@ -105,6 +127,8 @@ CASES: Cases = {
     "check-llvm-bolt-same": ripgrep("rg-old"),
     "check-llvm-bolt-release": ripgrep("rg-new"),
     "check-llvm-bolt-inlining": ripgrep("rg-flag"),
+    "check-whole-line": beside_loading_both(KINDS["line"]),
+    "check-whole-bolt": beside_loading_both(KINDS["bolt"]),
 } | {
     f"{command}-{kind}": beside_loading(command, find)
     for command in ("check", "diff", "report")

@@ -23,6 +23,19 @@ def small(bench: Bench, suffix: str) -> list[Path]:
     return [folder / f"line.{suffix}", folder / "slices" / "line" / f"00.{suffix}"]
 
 
+def multiply(bench: Bench, source: Path, name: re.Pattern[bytes], copies: int, path: Path) -> Path:
+    """Writes copies of a profile as one. Each has a suffix on what `name` finds in its text."""
+    text = output_of([bench.profsmith, "merge", "--text", source])
+    template, joined = name.sub(rb"\1.%COPY%", text), bench.scratch / "copies.proftext"
+    with joined.open("wb") as out:
+        out.write(b":ir\n" * (b"\n:ir\n" in template))
+        for copy in range(copies):
+            out.write(template.replace(b"\n:ir\n", b"\n").replace(b"%COPY%", b"%d" % copy))
+    form = "--text" if path.suffix == ".proftext" else "--extbinary"
+    output_of([bench.profsmith, "merge", form, joined, "-o", path])
+    return path
+
+
 def large(bench: Bench, suffix: str) -> list[Path]:
     """Two profiles of about 100 MB in either format: the small ones, under many names."""
     folder = bench.workloads / "sample-large"
@@ -32,13 +45,7 @@ def large(bench: Bench, suffix: str) -> list[Path]:
     paths = [folder / f"{name}.{suffix}" for name in ("base", "test")]
     for source, path in zip(sources, paths, strict=True):
         if not path.exists():
-            template = NAME.sub(rb"\1.%COPY%", source.read_bytes())
-            text = bench.scratch / "large.proftext"
-            with text.open("wb") as out:
-                for copy in range(copies):
-                    out.write(template.replace(b"%COPY%", b"%d" % copy))
-            form = "--text" if suffix == "proftext" else "--extbinary"
-            output_of([bench.profsmith, "merge", form, text, "-o", path])
+            multiply(bench, source, NAME, copies, path)
     return paths
 
 

@@ -49,28 +49,28 @@ struct Details {
 impl Error {
     /// An error with no file or place yet.
     #[cold]
-    pub fn new(kind: ErrorKind, cause: impl fmt::Display) -> Self {
+    pub(crate) fn new(kind: ErrorKind, cause: impl fmt::Display) -> Self {
         let cause = cause.to_string();
         Self(Box::new(Details { kind, file: None, place: None, function: None, cause }))
     }
 
     /// An [`ErrorKind::Truncated`] error.
-    pub fn truncated(cause: impl fmt::Display) -> Self {
+    pub(crate) fn truncated(cause: impl fmt::Display) -> Self {
         Self::new(ErrorKind::Truncated, format_args!("truncated: {cause}"))
     }
 
     /// An [`ErrorKind::Malformed`] error.
-    pub fn malformed(cause: impl fmt::Display) -> Self {
+    pub(crate) fn malformed(cause: impl fmt::Display) -> Self {
         Self::new(ErrorKind::Malformed, cause)
     }
 
     /// An [`ErrorKind::Unsupported`] error.
-    pub fn unsupported(cause: impl fmt::Display) -> Self {
+    pub(crate) fn unsupported(cause: impl fmt::Display) -> Self {
         Self::new(ErrorKind::Unsupported, cause)
     }
 
     /// An [`ErrorKind::Incompatible`] error.
-    pub fn incompatible(cause: impl fmt::Display) -> Self {
+    pub(crate) fn incompatible(cause: impl fmt::Display) -> Self {
         Self::new(ErrorKind::Incompatible, cause)
     }
 
@@ -80,13 +80,13 @@ impl Error {
     }
 
     /// Adds a byte offset, unless the error has a place.
-    pub fn at_offset(mut self, offset: usize) -> Self {
+    pub(crate) fn at_offset(mut self, offset: usize) -> Self {
         self.0.place.get_or_insert(Place::Offset(offset as u64));
         self
     }
 
     /// Adds a line number, unless the error has a place.
-    pub fn at_line(mut self, line: usize) -> Self {
+    pub(crate) fn at_line(mut self, line: usize) -> Self {
         self.0.place.get_or_insert(Place::Line(line as u64));
         self
     }
@@ -98,7 +98,7 @@ impl Error {
     }
 
     /// Adds the function being read, unless the error has one.
-    pub fn in_function(mut self, name: impl fmt::Display) -> Self {
+    pub(crate) fn in_function(mut self, name: impl fmt::Display) -> Self {
         self.0.function.get_or_insert_with(|| name.to_string());
         self
     }

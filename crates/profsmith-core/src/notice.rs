@@ -42,7 +42,7 @@ impl Notice {
     }
 
     /// A count saturated at `limit`.
-    pub fn overflow(limit: u64) -> Self {
+    pub(crate) fn overflow(limit: u64) -> Self {
         // Callers of llvm-profdata search its output for either spelling.
         let message = format!("Counter overflow: a counter overflow leaves the count at {limit}");
         Self::new(NoticeKind::Overflow, message)
@@ -54,7 +54,7 @@ impl Notice {
     }
 
     /// Names the function.
-    pub fn in_function(self, name: impl fmt::Display) -> Self {
+    pub(crate) fn in_function(self, name: impl fmt::Display) -> Self {
         Self { function: Some(name.to_string()), ..self }
     }
 

@@ -81,6 +81,7 @@ pub struct ReadOptions {
 }
 
 /// Finds the names that values and traces refer to.
+#[derive(Default)]
 pub struct Symbols<'a>(HashMap<u64, &'a [u8]>);
 
 impl<'a> Symbols<'a> {
@@ -157,7 +158,7 @@ impl<'f, N: FunctionName<'f>> InstrProfile<N> {
     pub fn symbols(&self) -> Symbols<'_> {
         let refers = |function: &Function<N>| function.site_groups().next().is_some();
         if self.traces.kept.is_empty() && !self.functions.iter().any(refers) {
-            return Symbols(HashMap::default());
+            return Symbols::default();
         }
         let functions = self.functions.par_iter().with_min_len(1024).map(|function| &function.name);
         let names: Vec<_> = functions.map(|name| (name.guid(), &**name)).collect();

@@ -23,7 +23,7 @@ pub fn guid(name: &[u8]) -> u64 {
 
 /// The name that profiles know a function by: without the endings that link-time optimisation and
 /// partial inlining give a copy of it.
-pub fn canonical(name: &[u8]) -> &[u8] {
+pub(crate) fn canonical(name: &[u8]) -> &[u8] {
     [".llvm", ".part"].iter().fold(name, |name, ending| {
         let stem = name.rfind_byte(b'.').and_then(|at| name[..at].strip_suffix(ending.as_bytes()));
         stem.unwrap_or(name)

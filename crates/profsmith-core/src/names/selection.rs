@@ -56,22 +56,22 @@ impl Selection {
     }
 
     /// The patterns of the functions to keep and to drop.
-    pub fn patterns(&self) -> [Option<&str>; 2] {
+    pub(crate) fn patterns(&self) -> [Option<&str>; 2] {
         [&self.keep, &self.drop].map(|filter| filter.as_ref().map(Regex::as_str))
     }
 
     /// Whether any function is renamed.
-    pub fn has_renames(&self) -> bool {
+    pub(crate) fn has_renames(&self) -> bool {
         !self.renames.is_empty()
     }
 
     /// The new name of the function whose old name has this [`guid`].
-    pub fn new_name(&self, old: u64) -> Option<&Name> {
+    pub(crate) fn new_name(&self, old: u64) -> Option<&Name> {
         self.renames.get(&old)
     }
 
     /// Whether the filters keep a function.
-    pub fn keeps(&self, name: &[u8]) -> bool {
+    pub(crate) fn keeps(&self, name: &[u8]) -> bool {
         self.keep.as_ref().is_none_or(|keep| keep.is_match(name))
             && !self.drop.as_ref().is_some_and(|drop| drop.is_match(name))
     }

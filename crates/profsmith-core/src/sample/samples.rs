@@ -209,7 +209,7 @@ impl Samples {
     }
 
     /// Keeps only the inlined callees that `keep` accepts. The total does not change.
-    pub fn retain_inlinees(&mut self, keep: impl FnMut(&Inlinee) -> bool) {
+    pub(crate) fn retain_inlinees(&mut self, keep: impl FnMut(&Inlinee) -> bool) {
         self.inlinees.retain(keep);
     }
 
@@ -233,7 +233,7 @@ impl Samples {
     }
 
     /// How often the function was entered, as the compiler estimates it from the first location.
-    pub fn entry_estimate(&self, context_sensitive: bool) -> u64 {
+    pub(crate) fn entry_estimate(&self, context_sensitive: bool) -> u64 {
         if context_sensitive && self.head != 0 {
             return self.head;
         }
@@ -263,13 +263,13 @@ impl Samples {
     }
 
     /// As [`Self::visit`], to change them.
-    pub fn visit_mut(&mut self, visit: &mut impl FnMut(&mut Samples)) {
+    pub(crate) fn visit_mut(&mut self, visit: &mut impl FnMut(&mut Samples)) {
         visit(self);
         self.inlinees.iter_mut().for_each(|callee| callee.samples.visit_mut(visit));
     }
 
     /// Each line with its call targets.
-    pub fn lines_with_calls(&self) -> impl Iterator<Item = (Line, &[Target])> {
+    pub(crate) fn lines_with_calls(&self) -> impl Iterator<Item = (Line, &[Target])> {
         let mut rest = self.calls.as_slice();
         self.lines.iter().map(move |&line| {
             let here = rest.iter().take_while(|call| call.location == line.location).count();

@@ -19,7 +19,7 @@ use self::partition::Part;
 use super::Trace;
 
 /// Profiles have no sizes, so a page is taken to hold this many functions.
-pub const FUNCTIONS_PER_PAGE: usize = 32;
+const FUNCTIONS_PER_PAGE: usize = 32;
 
 /// The functions of the traces, in the order in which to link them.
 ///
@@ -56,7 +56,7 @@ fn distinct(traces: &[Trace]) -> Vec<(&[u64], u64)> {
 }
 
 /// The area under the page fault curve: the sum, over each step of each trace, of the pages that
-/// the trace has touched so far. Functions that `order` lacks are passed over.
+/// the trace has touched so far. A page holds 32 functions; those that `order` lacks are passed over.
 pub fn page_fault_area(order: &[u64], traces: &[Trace]) -> f64 {
     let pages: HashMap<_, _> =
         order.iter().enumerate().map(|(at, guid)| (guid, at / FUNCTIONS_PER_PAGE)).collect();

@@ -18,7 +18,11 @@ macro_rules! push {
 impl View<'_> {
     pub fn write_text(&self, out: &mut dyn Write) -> Result<()> {
         let own = self.own;
-        let (symbols, summary) = rayon::join(|| self.profile.symbols(), || self.summarize());
+        let prints_symbols = own.text
+            || own.temporal_profile_traces
+            || self.chosen_kinds().any(ValueKind::is_symbol);
+        let symbols = || if prints_symbols { self.profile.symbols() } else { Symbols::default() };
+        let (symbols, summary) = rayon::join(symbols, || self.summarize());
         if own.list_below_cutoff {
             writeln!(
                 out,

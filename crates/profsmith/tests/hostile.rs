@@ -170,6 +170,9 @@ fn no_name_makes_a_text_output_look_like_another_format() {
         scratch.write("samples", [b"f:1:1\n 1: 1\n", *name, b":5:1\n 1: 5\n"].concat());
         scratch.run(&["merge", "--text", "samples"]).fails(&["no name can start as"]);
     }
+    scratch.write("samples", "[[f]]:5:1\n 1: 5\n");
+    let flat = ["merge", "--text", "--convert-sample-profile-layout=flat", "samples"];
+    scratch.run(&flat).fails(&["no name can start as"]);
     scratch.write("branches", "1 f 0 1 f 4 0 5\n1 a\rb 0 1 f 0 0 5\n");
     scratch.run(&["merge", "branches"]).fails(&["line 2", "carriage return"]);
 }

@@ -2,6 +2,8 @@
 
 use std::ops::{BitOr, BitOrAssign};
 
+use foldhash::HashSet;
+
 use super::{Location, Symbol};
 
 /// What the profiled build or the pre-inliner decided about a context. Unknown bits are kept.
@@ -194,17 +196,26 @@ impl Samples {
         add_target(&mut self.vtables, location, vtable, count);
     }
 
-    /// Removes a call target, takes its count from its line, and gives what the line lost.
+    /// Removes call targets, takes the count of each from its line, and gives what each took.
     /// A line that is left with no samples goes too, with any other targets.
-    pub(super) fn remove_call(&mut self, location: Location, callee: &Symbol) -> u64 {
-        let Ok(at) = self.find_line(location) else { return 0 };
-        let call = find_target(&self.calls, location, callee).map(|at| self.calls.remove(at));
-        let taken = call.map_or(0, |call| call.count).min(self.lines[at].count);
-        self.lines[at].count -= taken;
-        if self.lines[at].count == 0 {
-            self.lines.remove(at);
-            self.calls.retain(|call| call.location != location);
-        }
+    pub(super) fn remove_calls<'c>(
+        &mut self,
+        calls: impl Iterator<Item = &'c (Location, Symbol)>,
+    ) -> Vec<u64> {
+        let (mut emptied, mut removed) = (HashSet::default(), HashSet::default());
+        let taken = calls.map(|(location, callee)| {
+            let Ok(at) = self.find_line(*location) else { return 0 };
+            let call = find_target(&self.calls, *location, callee).ok();
+            removed.extend(call);
+            let taken = call.map_or(0, |at| self.calls[at].count).min(self.lines[at].count);
+            self.lines[at].count -= taken;
+            emptied.extend((self.lines[at].count == 0).then_some(*location));
+            taken
+        });
+        let taken = taken.collect();
+        self.lines.retain(|line| !emptied.contains(&line.location));
+        let mut is_kept = (0..).map(|at| !removed.contains(&at));
+        self.calls.retain(|call| is_kept.next() == Some(true) && !emptied.contains(&call.location));
         taken
     }
 

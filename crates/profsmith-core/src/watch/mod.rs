@@ -12,6 +12,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use foldhash::{HashMap, HashSet};
+use same_file::Handle;
 
 use self::files::{Candidate, Stamp, Writers};
 use self::journal::Journal;
@@ -256,6 +257,14 @@ fn take_lock(output: &Path) -> Result<(PathBuf, File)> {
             Err(Error::incompatible("another watch is writing this").in_file(output))
         }
         Err(fs::TryLockError::Error(error)) => Err(Error::from(error).in_file(path)),
+        // A watch that has just ended may have removed the file since it was opened.
+        Ok(()) if has_left(&file, &path) => take_lock(output),
         Ok(()) => Ok((path, file)),
     }
+}
+
+fn has_left(file: &File, path: &Path) -> bool {
+    let ours = file.try_clone().and_then(Handle::from_file);
+    !path.exists()
+        || matches!((ours, Handle::from_path(path)), (Ok(ours), Ok(there)) if ours != there)
 }

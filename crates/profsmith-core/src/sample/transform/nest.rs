@@ -72,12 +72,16 @@ impl Nester<'_> {
         let mut caller = node.samples;
         let mut callees: Vec<_> = node.callees.into_iter().collect();
         callees.sort_by_cached_key(|(call, _)| (self.rank(call), call.clone()));
+        let sampled = callees.iter().filter(|it| it.1.samples.is_some()).map(|it| &it.0);
+        let mut called = caller.as_mut().map(|it| it.remove_calls(sampled)).into_iter().flatten();
         for ((location, name), callee) in callees {
             let Some(samples) = self.nest(callee) else { continue };
             let context = Context::from(name.clone());
             self.adder.blame(&context);
-            match &mut caller {
-                Some(caller) => self.inline(caller, Inlinee { location, name, samples }),
+            match caller.as_mut().zip(called.next()) {
+                Some((caller, called)) => {
+                    self.inline(caller, Inlinee { location, name, samples }, called)
+                }
                 None => add_function(self.functions, context, samples, &mut self.adder),
             }
         }
@@ -85,11 +89,11 @@ impl Nester<'_> {
         caller
     }
 
-    fn inline(&mut self, caller: &mut Samples, mut callee: Inlinee) {
+    /// `called` is what the caller's line has lost with the call.
+    fn inline(&mut self, caller: &mut Samples, mut callee: Inlinee, called: u64) {
         let context = Context::from(callee.name.clone());
         self.adder.count(&mut caller.total, callee.samples.total);
         self.adder.blame(&context);
-        let called = caller.remove_call(callee.location, &callee.name);
         caller.total = caller.total.saturating_sub(called);
         if self.duplicate_into_base {
             add_function(self.functions, context, callee.samples.clone(), &mut self.adder);

@@ -231,7 +231,9 @@ impl<'a> Plan<'a> {
     /// Refuses a name that would end early in the file, and looks for unique suffixes.
     fn check_names(&mut self, functions: &[Function<'_>]) -> Result<()> {
         let starts_line = self.options.format == Format::Text && !self.properties.context_sensitive;
-        let is_misread = |name: &&Symbol| matches!(name.as_bytes(), [b'#' | b' ' | b'\t', ..]);
+        let is_misread = |name: &&Symbol| {
+            matches!(name.as_bytes(), [b'#' | b' ' | b'\t', ..] | [b'[', .., b']'])
+        };
         let hides_kind =
             |name: &&Symbol| !Kind::Sample.may_start_with(&[name.as_bytes(), b":0:0"].concat());
         let mut names = functions.iter().map(|it| &it.0.name);

@@ -131,6 +131,21 @@ proptest! {
         check_laws(&inputs, cut);
     }
 
+    /// A trailing space sends a line through the parser, though its record is the expected one.
+    #[test]
+    fn an_expected_line_counts_as_a_parsed_one(
+        text in fdata_text(), changes in prop::collection::vec((any::<prop::sample::Index>(), "[0-4a \n]"), 0..2),
+    ) {
+        let mut changed = text.repeat(2);
+        for (at, byte) in changes.iter().filter(|_| !text.is_empty()) {
+            *at.get_mut(&mut changed) = byte.as_bytes()[0];
+        }
+        let both = [&text[..], &changed].concat();
+        let spaced = String::from_utf8(both.clone()).unwrap().replace('\n', " \n");
+        let [ours, parsed] = [&both, spaced.as_bytes()].map(|it| read(it).map_err(|it| it.place()));
+        prop_assert_eq!(ours, parsed);
+    }
+
     #[test]
     fn yaml_merges_in_any_order_and_in_stages(
         inputs in prop::collection::vec((yaml_text(), 1..4u64), 4), cut in 1..4usize,

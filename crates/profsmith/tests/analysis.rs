@@ -323,3 +323,10 @@ fn whatever_can_be_read_can_be_reported() {
         }
     }
 }
+
+#[test]
+fn a_failed_check_still_gives_the_warnings_of_its_profile() {
+    let header = "header: {profile-version: 1, binary-name: a, profile-flags: [lbr], colour: red}";
+    let profile = format!("{header}\nfunctions: []\n");
+    check("counters.elf", &profile, &[]).fails(&["unknown key \"colour\"", "error: "]);
+}

@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use profsmith_core::input::Input;
-use profsmith_core::instr::{IndexedReader, ValueCount, ValueKind};
+use profsmith_core::instr::{IndexedReader, InstrProfile, ValueCount, ValueKind};
 use profsmith_core::names::guid;
 
 use crate::raw_builder::{Raw, Record, small_program};
@@ -227,4 +227,15 @@ fn a_lookup_does_not_touch_other_records() {
     assert_eq!(reader.find(b"absent").unwrap(), []);
     assert_eq!(reader.find(b"main").unwrap_err().function(), Some("main"));
     assert_eq!(reader.summaries()[0].num_functions, 10);
+}
+
+#[test]
+fn an_indexed_input_that_is_large_enough_to_be_mapped_may_also_be_the_output() {
+    let scratch = Scratch::new();
+    let record = |count| format!("f\n1\n600000\n{}", format!("{count}\n").repeat(600_000));
+    scratch.write("text", record(1));
+    scratch.run(&["merge", "text", "-o", "large"]).succeeds();
+    scratch.run(&["merge", "large", "text", "large", "-o", "large"]).succeeds();
+    let merged = InstrProfile::open(scratch.path("large")).unwrap();
+    assert_eq!(merged.functions[0].total_count(), 3 * 600_000);
 }

@@ -9,7 +9,7 @@ use crate::analysis::label::split;
 use crate::analysis::renames::Identity;
 use crate::analysis::view::code_records;
 use crate::analysis::{percent, total};
-use crate::bolt::{Fit, Matching, Outcome, Profile, Program, fdata, yaml};
+use crate::bolt::{Fit, Profile, Program, fdata, yaml};
 
 pub(super) fn check(profile: &Profile, build: &mut Build<'_>) -> Result<Verdicts> {
     let program = build.program()?;
@@ -18,7 +18,7 @@ pub(super) fn check(profile: &Profile, build: &mut Build<'_>) -> Result<Verdicts
         Profile::Fdata(_) => yaml::Hashing::default(),
     });
     let mut verdicts = match profile {
-        Profile::Yaml(profile) => check_yaml(profile, program)?,
+        Profile::Yaml(profile) => check_yaml(profile, program),
         Profile::Fdata(profile) => check_fdata(profile, program),
     };
     if !program.has_hashes() {
@@ -27,18 +27,15 @@ pub(super) fn check(profile: &Profile, build: &mut Build<'_>) -> Result<Verdicts
     Ok(verdicts)
 }
 
-fn check_yaml(profile: &yaml::Profile, program: &Program<'_>) -> Result<Verdicts> {
-    let (matching, fits) = (Matching::new(profile, program)?, profile.as_llvm_bolt(program));
+fn check_yaml(profile: &yaml::Profile, program: &Program<'_>) -> Verdicts {
+    let (partners, fits) = (profile.partners(program), profile.as_llvm_bolt(program));
     let evidence = "the hashes and control-flow graphs of the functions";
     let mut verdicts = Verdicts { evidence, ..Verdicts::default() };
     let (mut retargeted, mut unknown) = (0, 0);
-    for ((function, fit), &outcome) in profile.functions.iter().zip(fits).zip(matching.outcomes()) {
+    for ((function, fit), partner) in profile.functions.iter().zip(fits).zip(partners) {
         let weight = function.weight();
         verdicts.checked += u128::from(weight);
-        let new_name = match outcome {
-            Outcome::Matched { function, .. } => Some(program.name(function)),
-            Outcome::Ambiguous | Outcome::Missing => None,
-        };
+        let new_name = partner.map(|function| program.name(function));
         retargeted += new_name.map_or(0, |_| u128::from(weight));
         unknown += if fit == Some(Fit::Unknown) { u128::from(weight) } else { 0 };
         let fate = fate(fit, new_name);
@@ -46,7 +43,7 @@ fn check_yaml(profile: &yaml::Profile, program: &Program<'_>) -> Result<Verdicts
     }
     verdicts.retargeted = Some(retargeted);
     note_unknown(&mut verdicts, unknown);
-    Ok(verdicts)
+    verdicts
 }
 
 fn check_fdata(profile: &fdata::Profile, program: &Program<'_>) -> Verdicts {

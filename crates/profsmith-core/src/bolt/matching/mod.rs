@@ -5,8 +5,10 @@ mod llvm_bolt;
 mod names;
 mod steps;
 
+use rayon::prelude::*;
 use serde::Serialize;
 
+use self::steps::Partner;
 use super::program::{BlockHash, Graph, Program, RELEASES};
 use super::yaml::{self, HashFunction};
 use crate::{Error, Llvm, Result};
@@ -86,7 +88,9 @@ impl<'a> Matching<'a> {
         if profile.header.hashing != program.hashing() {
             return Err(Error::incompatible("the binary is not hashed as the profile is"));
         }
-        let outcomes = steps::pair(&profile.functions, program);
+        let partners = steps::pair(&profile.functions, program);
+        let outcomes = profile.functions.par_iter().zip(partners);
+        let outcomes = outcomes.map(|(old, partner)| outcome(old, partner, program)).collect();
         let mut matching = Self { profile, program, outcomes, release: 0 };
         matching.release = matching.likeliest_release();
         Ok(matching)
@@ -122,6 +126,29 @@ impl<'a> Matching<'a> {
             .filter(|&at| RELEASES[at] <= newest)
             .max_by_key(|&at| votes[at])
             .unwrap_or(0)
+    }
+}
+
+impl yaml::Profile {
+    /// The function that a [`Matching`] finds for each, without the work of telling how well it fits.
+    pub(crate) fn partners(&self, program: &Program<'_>) -> Vec<Option<usize>> {
+        let found = |partner| match partner {
+            Partner::Found(function, _) => Some(function),
+            Partner::Ambiguous | Partner::Missing => None,
+        };
+        steps::pair(&self.functions, program).into_iter().map(found).collect()
+    }
+}
+
+fn outcome(old: &yaml::Function, partner: Partner, program: &Program<'_>) -> Outcome {
+    match partner {
+        Partner::Found(function, step) => {
+            let lacks_hash = step == Step::NameAndHash && !has_hash(old, program, function);
+            let step = if lacks_hash { Step::NameAlone } else { step };
+            Outcome::Matched { function, step, fit: fit(old, program, function) }
+        }
+        Partner::Ambiguous => Outcome::Ambiguous,
+        Partner::Missing => Outcome::Missing,
     }
 }
 

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use super::evidence::{Evidence, Standard};
 use super::names::NameKeys;
-use super::{Outcome, Step, fit, has_hash};
+use super::{Step, has_hash};
 use crate::bolt::program::Program;
 use crate::bolt::yaml;
 
@@ -27,7 +27,14 @@ pub struct Pairing<'a> {
     pub new_keys: Vec<Vec<NameKeys>>,
 }
 
-pub fn pair<'a>(olds: &'a [yaml::Function], program: &'a Program<'a>) -> Vec<Outcome> {
+/// What an old function has been paired with.
+pub enum Partner {
+    Found(usize, Step),
+    Ambiguous,
+    Missing,
+}
+
+pub fn pair<'a>(olds: &'a [yaml::Function], program: &'a Program<'a>) -> Vec<Partner> {
     let (targets, is_taken) = (vec![None; olds.len()], vec![false; program.function_count()]);
     let mut pairing =
         Pairing { olds, program, targets, is_taken, open: Vec::new(), new_keys: Vec::new() };
@@ -35,19 +42,12 @@ pub fn pair<'a>(olds: &'a [yaml::Function], program: &'a Program<'a>) -> Vec<Out
     let leaders = pairing.open_the_rest();
     let ambiguous =
         if pairing.open.is_empty() { HashSet::default() } else { pairing.by_resemblance() };
-    let outcome = |(old, leader): (&yaml::Function, usize)| match pairing.targets[leader] {
-        Some((function, step)) => {
-            let step = if step == Step::NameAndHash && !has_hash(old, program, function) {
-                Step::NameAlone
-            } else {
-                step
-            };
-            Outcome::Matched { function, step, fit: fit(old, program, function) }
-        }
-        None if ambiguous.contains(&leader) => Outcome::Ambiguous,
-        None => Outcome::Missing,
+    let partner = |leader: usize| match pairing.targets[leader] {
+        Some((function, step)) => Partner::Found(function, step),
+        None if ambiguous.contains(&leader) => Partner::Ambiguous,
+        None => Partner::Missing,
     };
-    olds.par_iter().zip(leaders).map(outcome).collect()
+    leaders.into_iter().map(partner).collect()
 }
 
 impl Pairing<'_> {

@@ -71,7 +71,7 @@ impl<'a> Program<'a> {
             .bytes_from(function.address)?
             .get(..u32::try_from(function.size).ok()? as usize)?;
         let mut listing =
-            Listing { code: Vec::with_capacity(bytes.len() / 3), ..Listing::default() };
+            Listing { code: Vec::with_capacity(bytes.len() / 4 + 4), ..Listing::default() };
         let mut x86 = Instruction::default();
         while decoder.can_decode() {
             let mut offset = decoder.position() as u32;

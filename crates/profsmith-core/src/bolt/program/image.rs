@@ -109,6 +109,7 @@ impl<'a> Image<'a> {
         }
         let in_code = flags.contains(elf::SHF_EXECINSTR);
         self.has_relocations |= in_code;
+        self.fixups.reserve(if in_code { entries.len() } else { 0 });
         for rela in entries {
             let is_absolute = match rela.r_type(endian, false) {
                 elf::R_X86_64_64 | elf::R_X86_64_32 | elf::R_X86_64_32S => true,

@@ -67,8 +67,8 @@ impl<'a> Program<'a> {
             ));
         };
         let is_x86 = binary.architecture() == Architecture::X86_64;
-        let (image, symbols) =
-            rayon::join(|| Image::new(elf, is_x86), || Symbols::new(elf, &unwind::frames(binary)?));
+        let (symbols, image) =
+            rayon::join(|| Symbols::new(elf, &unwind::frames(binary)?), || Image::new(elf, is_x86));
         let (image, symbols) = (image?, symbols?);
         let (survey, (by_name, opcodes)) = rayon::join(
             || if is_x86 { Survey::new(&image, &symbols) } else { Survey::default() },

@@ -124,8 +124,8 @@ impl Reader {
             required { "bid" => block.index = s.u32()?, "insns" => block.instructions = s.u32()? }
             optional {
                 "hash" => block.hash = s.u64()?,
-                "succ" => block.successors = s.list(|s| self.successor(s))?,
-                "calls" => block.calls = s.list(|s| self.call(s))?,
+                "succ" => block.successors = s.list_of(2, |s| self.successor(s))?,
+                "calls" => block.calls = s.list_of(1, |s| self.call(s))?,
                 "exec" => block.executions = s.u64()?,
                 "events" => block.samples = s.u64()?,
                 "probes" => block.probes = s.list(|s| self.probes(s))?,

@@ -56,8 +56,18 @@ pub trait Source<'a>: Sized {
     }
 
     #[inline]
-    fn list<T>(&mut self, mut item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
-        let mut items = Vec::new();
+    fn list<T>(&mut self, item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+        self.list_of(0, item)
+    }
+
+    /// A list that usually has this many items. A vector would start with room for four.
+    #[inline]
+    fn list_of<T>(
+        &mut self,
+        usual: usize,
+        mut item: impl FnMut(&mut Self) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let mut items = Vec::with_capacity(usual);
         self.sequence(|source| item(source).map(|item| items.push(item)))?;
         Ok(items)
     }

@@ -187,6 +187,11 @@ impl<N> Function<N> {
         overflow
     }
 
+    pub(super) fn has_saturated_value(&self) -> bool {
+        let mut sites = self.details.iter().flat_map(|details| details.sites.iter().flatten());
+        sites.any(|site| site.0.iter().any(|entry| entry.count == u64::MAX))
+    }
+
     /// Adds a record with the same name and hash. The sum does not depend on the order.
     ///
     /// Where the two disagree, counts beat a pseudo mark, and the larger part beats the smaller.

@@ -143,6 +143,7 @@ impl Site {
 }
 
 /// The sites of one kind in a value blob: how many values each has, and the values of all.
+#[derive(Clone, Copy)]
 pub(super) struct Group<'a> {
     pub kind: ValueKind,
     pub site_sizes: &'a [u8],
@@ -161,7 +162,7 @@ impl Group<'_> {
         })
     }
 
-    pub fn to_sites(&self) -> Vec<Site> {
+    pub fn to_sites(self) -> Vec<Site> {
         let mut values = self.values();
         let mut site = |&size: &u8| Site(values.by_ref().take(size.into()).collect());
         self.site_sizes.iter().map(&mut site).collect()

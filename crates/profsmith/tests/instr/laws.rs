@@ -127,6 +127,21 @@ proptest! {
         prop_assert!(merge(&inputs, 1) == merge(&shuffled, threads));
     }
 
+    /// A thread that gets several indexed inputs adds them up on its own first.
+    #[test]
+    fn many_indexed_inputs_add_up_as_few_do(
+        profiles in vec((profile(), prop_oneof![4 => Just(1), 1 => 1..300u64], 0..8usize), 5..9),
+    ) {
+        let input = |(mut profile, weight, lost): (InstrProfile, u64, usize)| {
+            profile.functions.iter_mut().for_each(|function| function.set_bitmap(Vec::new()));
+            let bytes = indexed(profile, None);
+            weighted(bytes[..bytes.len() - usize::from(lost == 0)].to_vec(), weight)
+        };
+        let inputs: Vec<_> = profiles.into_iter().map(input).collect();
+        let expected = merge(&inputs, 4);
+        prop_assert!(merge(&inputs, 1) == expected && merge(&inputs, 2) == expected);
+    }
+
     #[test]
     fn a_tree_of_merges_equals_one_merge(inputs in inputs(), size in 1..5usize) {
         let shards: Vec<_> = inputs.chunks(size).map(|shard| weighted(merge(shard, 1), 1)).collect();

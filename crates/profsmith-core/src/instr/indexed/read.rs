@@ -16,14 +16,16 @@ use crate::wire::Reader;
 use crate::wire::hash_table::{Item, KeyLength, Table};
 use crate::{Error, Result};
 
-/// A name's only record, if it has real counts, and no bitmap or values. Most are so.
+/// A name's only record, if it has real counts, and no bitmap. Nearly all are so.
 pub struct PlainRecord<'a> {
     pub name: &'a [u8],
     pub hash: u64,
     pub counters: &'a [[u8; 8]],
     pub has_run: bool,
-    /// How many value sites of each kind it has, all of them empty.
+    /// How many value sites of each kind it has.
     pub sites: [u32; 3],
+    /// For each kind, unless all of its sites are empty.
+    pub(in crate::instr) values: [Option<Group<'a>>; 3],
 }
 
 /// A record up to its value data.
@@ -226,14 +228,17 @@ impl<'a> IndexedReader<'a> {
             return None;
         };
         let bits = counters.iter().fold(0, |bits, &count| bits | u64::from_le_bytes(count));
-        let (mut sites, mut has_values) = ([0; 3], false);
-        let note = |group: Group<'_>| {
+        let (mut sites, mut values) = ([0; 3], [None; 3]);
+        let note = |group: Group<'a>| {
             sites[group.kind as usize] = group.site_sizes.len() as u32;
-            has_values |= group.values().next().is_some();
+            if group.values().next().is_some() {
+                values[group.kind as usize] = Some(group);
+            }
         };
         self.read_values(&mut data, note).ok()?;
-        let record = PlainRecord { name: item.key, hash, counters, has_run: bits != 0, sites };
-        (bits <= MAX_COUNT && !has_values && data.is_empty()).then_some(record)
+        let record =
+            PlainRecord { name: item.key, hash, counters, has_run: bits != 0, sites, values };
+        (bits <= MAX_COUNT && data.is_empty()).then_some(record)
     }
 
     #[inline(always)]

@@ -95,7 +95,7 @@ impl<'a> Table<'a> {
         });
     }
 
-    /// Adds the `sum` of each record, whose counters may have gone past their limit.
+    /// Adds the `sum` of each record, whose counts may have reached their limit.
     pub fn add_unclamped<'r, R: Sync>(
         &self,
         records: &[R],
@@ -105,7 +105,7 @@ impl<'a> Table<'a> {
         let key = |record: &R| self.hasher.hash_one(identity(record));
         self.deal(records, key, |record, slot| {
             let ((name, _), (mut function, origin)) = (identity(record), sum(record));
-            if function.clamp_counts() {
+            if function.clamp_counts() || function.has_saturated_value() {
                 self.report(&Loss::Overflow, name, origin);
             }
             slot.add(name, &function, origin, || Name::new(name));

@@ -92,7 +92,7 @@ impl Sums {
     /// The sum for one of the layout's records, and whether a count in it saturated.
     pub fn function<N>(&self, record: &Record, name: N) -> (Function<N>, bool) {
         let mut function = Function::new(name, record.hash, &self.counters[record.counters()]);
-        let mut overflow = self.counter_bound > MAX_COUNT && function.clamp_counts();
+        let overflow = self.counter_bound > MAX_COUNT && function.clamp_counts();
         if !record.bitmap().is_empty() {
             function.set_bitmap(self.bitmap[record.bitmap()].to_vec());
         }
@@ -107,9 +107,9 @@ impl Sums {
             ValueKind::ALL.into_iter().zip(record.sites).filter(|&(_, count)| count != 0)
         {
             let sites = rest.split_off(..count.into()).expect("the layout counted every site");
-            overflow |= sites.iter().flat_map(|site| &site.0).any(|entry| entry.count == u64::MAX);
             function.set_sites(kind, sites.to_vec());
         }
+        let overflow = overflow || function.has_saturated_value();
         (function, overflow)
     }
 }

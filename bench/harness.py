@@ -34,9 +34,10 @@ class Bench:
         return path
 
     def library(self, command: str, *arguments: str | Path) -> Command:
-        """The library's example program, writing to `library.out` in the scratch."""
+        """The library's example program. It prints, or writes `library` in the scratch."""
         example = self.profsmith.parent / "examples" / "commands"
-        return [example, command, self.scratch / "library.out", *arguments]
+        writes = command in ("merge", "profgen", "retarget")
+        return [example, command, self.scratch / "library" if writes else "-", *arguments]
 
 
 @dataclass(frozen=True)
@@ -112,10 +113,9 @@ def duration(seconds: float) -> str:
 
 def library_agrees(case: Case, scratch: Path) -> bool:
     """Whether it wrote the program's file, or lines that the program printed."""
-    written = scratch / "library.out"
     if str(case.ours[-2]) in ("-o", "--output"):
-        return same_files(written, Path(case.ours[-1]))
-    lines = set(written.read_bytes().splitlines())
+        return same_files(scratch / "library", Path(case.ours[-1]))
+    lines = set((scratch / "library.out").read_bytes().splitlines())
     return bool(lines) and lines <= set((scratch / "ours.out").read_bytes().splitlines())
 
 
@@ -136,10 +136,10 @@ def measure(name: str, case: Case, scratch: Path, runs: int) -> bool:
         raise SystemExit(f"{name}: the results differ")
     library = []
     if case.library:
-        output_of(case.library)
+        library.append(Contender(case.library, scratch / "library.out", scratch))
+        library[0].peak_megabytes()
         if not library_agrees(case, scratch):
             raise SystemExit(f"{name}: the library's result differs")
-        library.append(Contender(case.library, Path(os.devnull), scratch))
     for _ in range(runs):
         for contender in (ours, theirs, cat, *library):
             if sum(wall for wall, _ in contender.samples) < ENOUGH_SECONDS:

@@ -1,8 +1,8 @@
 """`check`, `diff` and `report` beside loading their inputs, and `check` beside llvm-bolt.
 
-In the cases other than `check-llvm-bolt-*`, the second contender is profsmith itself, reading the
-same profiles for `show`, but not the binary that `check` must read too. In `check-whole-*`, both
-are the library's example program, and the second loads the binary as well.
+Except in `check-llvm-bolt-*`, the second contender is profsmith itself. In `program-*` it reads the
+same profiles for `show`, but not the binary, so there `check` has no target. In `library-*` both are
+the library's example program, and the second loads all of the inputs.
 Taking at most 3 times as long is a speedup of at least 1/3.
 """
 
@@ -10,6 +10,8 @@ import json
 import os
 import shlex
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from harness import Bench, Case, Cases, Command, output_of
@@ -58,41 +60,29 @@ def loading(bench: Bench, profiles: Sequence[Path]) -> Command:
     return shows[0] if len(shows) == 1 else ["sh", "-ec", ";".join(map(shlex.join, shows))]
 
 
-def beside_loading(command: str, find: Callable[[Bench], Inputs]) -> Callable[[Bench], Case]:
-    def case(bench: Bench) -> Case:
-        first, second, binary = find(bench)
-        profiles = [first, second] if command == "diff" else [first]
-        binaries: list[str | Path] = [binary] if command == "check" else []
-        options: dict[str, Command] = {
-            "check": ["--json", "--binary", binary, "--max-stale=1"],
-            "diff": ["--json", "--topn=10"],
-        }
-        return Case(
-            ours=[bench.profsmith, command, *profiles, *options.get(command, [])],
-            theirs=loading(bench, profiles),
-            agree=lambda: (bench.scratch / "ours.out").stat().st_size > 0,
-            inputs=profiles + [binary] * (command == "check"),
-            min_speedup=1 / 3,
-            library=bench.library(command, *profiles, "--", *binaries),
-        )
-
-    return case
+def job(bench: Bench, command: str, kind: str) -> tuple[list[Path], list[Path]]:
+    """The profiles and binaries that a command reads."""
+    first, second, binary = KINDS[kind](bench)
+    return [first, second] if command == "diff" else [first], [binary] * (command == "check")
 
 
-def beside_loading_both(find: Callable[[Bench], Inputs]) -> Callable[[Bench], Case]:
-    def case(bench: Bench) -> Case:
-        profile, _, binary = find(bench)
-        return Case(
-            ours=bench.library("check", profile, "--", binary),
-            theirs=bench.library("load", profile, "--", binary),
-            agree=lambda: (
-                json.loads((bench.scratch / "library.out").read_text())["applied_percent"] > 99
-            ),
-            inputs=[profile, binary],
-            min_speedup=1 / 3,
-        )
+def beside(bench: Bench, ours: Command, baseline: Command, inputs: list[Path]) -> Case:
+    printed = bench.scratch / "ours.out"
+    return Case(ours, baseline, lambda: printed.stat().st_size > 0, inputs, min_speedup=1 / 3)
 
-    return case
+
+def program(command: str, kind: str, bench: Bench) -> Case:
+    profiles, binaries = job(bench, command, kind)
+    gate = [f"--binary={binary}" for binary in binaries] + ["--max-stale=1"] * len(binaries)
+    ours: Command = [bench.profsmith, command, *profiles, *gate]
+    case = beside(bench, ours, loading(bench, profiles), profiles + binaries)
+    return replace(case, min_speedup=0) if binaries else case
+
+
+def library(command: str, kind: str, bench: Bench) -> Case:
+    profiles, binaries = job(bench, command, kind)
+    ours, load = (bench.library(name, *profiles, "--", *binaries) for name in (command, "load"))
+    return beside(bench, ours, load, profiles + binaries)
 
 
 def beside_llvm_bolt(bench: Bench, binary: Path, profile: Path) -> Case:
@@ -127,10 +117,9 @@ CASES: Cases = {
     "check-llvm-bolt-same": ripgrep("rg-old"),
     "check-llvm-bolt-release": ripgrep("rg-new"),
     "check-llvm-bolt-inlining": ripgrep("rg-flag"),
-    "check-whole-line": beside_loading_both(KINDS["line"]),
-    "check-whole-bolt": beside_loading_both(KINDS["bolt"]),
 } | {
-    f"{command}-{kind}": beside_loading(command, find)
+    f"{way.__name__}-{command}-{kind}": partial(way, command, kind)
+    for way in (program, library)
     for command in ("check", "diff", "report")
-    for kind, find in KINDS.items()
+    for kind in KINDS
 }

@@ -26,11 +26,12 @@ def small(bench: Bench, suffix: str) -> list[Path]:
 def multiply(bench: Bench, source: Path, name: re.Pattern[bytes], copies: int, path: Path) -> Path:
     """Writes copies of a profile as one. Each has a suffix on what `name` finds in its text."""
     text = output_of([bench.profsmith, "merge", "--text", source])
-    template, joined = name.sub(rb"\1.%COPY%", text), bench.scratch / "copies.proftext"
+    first, joined = next(name.finditer(text)).start(), bench.scratch / "copies.proftext"
+    template = name.sub(rb"\1.%COPY%", text[first:])
     with joined.open("wb") as out:
-        out.write(b":ir\n" * (b"\n:ir\n" in template))
+        out.write(text[:first])
         for copy in range(copies):
-            out.write(template.replace(b"\n:ir\n", b"\n").replace(b"%COPY%", b"%d" % copy))
+            out.write(template.replace(b"%COPY%", b"%d" % copy))
     form = "--text" if path.suffix == ".proftext" else "--extbinary"
     output_of([bench.profsmith, "merge", form, joined, "-o", path])
     return path

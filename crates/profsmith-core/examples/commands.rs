@@ -1,6 +1,7 @@
 //! The program's commands with their default options, each in a few lines of the library:
 //! `commands COMMAND OUTPUT INPUT... [-- BINARY...]`. The benchmark times the library with it.
 
+use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use profsmith_core::analysis::{Build, Check, Diff, Report, Source};
@@ -9,11 +10,13 @@ use profsmith_core::input::{Input, Kind, leading_kind};
 use profsmith_core::instr::{InstrProfile, NameRef};
 use profsmith_core::memprof::{HeapProfile, ProfiledBinary};
 use profsmith_core::merge::Job;
-use profsmith_core::output::write_file;
-use profsmith_core::summary::DEFAULT_CUTOFFS;
+use profsmith_core::output::{BUFFER_SIZE, write_file};
+use profsmith_core::summary::SummaryKind;
 use profsmith_core::{Notice, bolt, instr, profgen, sample};
+use rayon::prelude::*;
 
 type Result<T = Vec<Notice>> = std::result::Result<T, Box<dyn std::error::Error>>;
+type Loaded<T> = profsmith_core::Result<Vec<T>>;
 
 fn main() -> Result<()> {
     let mut arguments = std::env::args_os().skip(1);
@@ -28,8 +31,8 @@ fn main() -> Result<()> {
         (Some("order"), [profile], []) => order(profile, output)?,
         (Some("profgen"), [trace], [binary]) => profgen(trace, binary, output)?,
         (Some("retarget"), [profile], [binary]) => retarget(profile, binary, output)?,
-        (Some("check"), [profile], [binary]) => check(profile, binary, Some(output))?,
-        (Some("load"), [profile], [binary]) => check(profile, binary, None)?,
+        (Some("check"), [profile], [binary]) => check(profile, binary, output)?,
+        (Some("load"), _, _) => load(&inputs, &binaries)?,
         (Some("diff"), [old, new], []) => diff(old, new, output)?,
         (Some("report"), [profile], []) => report(profile, output)?,
         _ => return Err("no command takes these arguments".into()),
@@ -38,7 +41,19 @@ fn main() -> Result<()> {
     Ok(())
 }
 
-fn profiled(binaries: &[Input]) -> profsmith_core::Result<Vec<ProfiledBinary>> {
+/// Writes to standard output for `-`.
+fn write(
+    output: &Path,
+    fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> profsmith_core::Result<()> {
+    if output != "-" {
+        return write_file(output, fill);
+    }
+    let mut out = BufWriter::with_capacity(BUFFER_SIZE, io::stdout().lock());
+    Ok(fill(&mut out).and_then(|()| out.flush())?)
+}
+
+fn profiled(binaries: &[Input]) -> Loaded<ProfiledBinary> {
     binaries.iter().map(ProfiledBinary::open).collect()
 }
 
@@ -50,7 +65,7 @@ fn merge(inputs: &[Input], binaries: &[Input], output: &Path) -> Result {
             options.heap.binaries = profiled(binaries)?;
             let merged = instr::merge(job, &options)?;
             let writer = instr::IndexedWriter::new(merged.profile, &Default::default())?;
-            write_file(output, |out| writer.write(out))?;
+            write(output, |out| writer.write(out))?;
             [&merged.notices, writer.notices()].concat()
         }
         Kind::Sample => {
@@ -59,7 +74,7 @@ fn merge(inputs: &[Input], binaries: &[Input], output: &Path) -> Result {
         }
         Kind::Bolt => {
             let merged = bolt::merge(job, &Default::default())?;
-            write_file(output, |out| merged.profile.write(out))?;
+            write(output, |out| merged.profile.write(out))?;
             merged.notices
         }
     })
@@ -77,15 +92,18 @@ fn show(input: &Input, binaries: &[Input], output: &Path) -> Result {
             let profile;
             (profile, notices) = sample::Profile::read(input)?;
             let printer = sample::Printer { display_name: &|name| name.into() };
-            write_file(output, |out| printer.write_listing(out, &profile.sorted()))?;
+            write(output, |out| printer.write_listing(out, &profile.sorted()))?;
         }
         Some(Kind::MemProf) => {
             let profile = HeapProfile::read(input, &profiled(binaries)?, &mut notices)?;
-            write_file(output, |out| profile.write_listing(&Default::default(), out))?;
+            write(output, |out| profile.write_listing(&Default::default(), out))?;
         }
         _ => {
-            let summary = counters(&input.map()?)?.summary(false, &DEFAULT_CUTOFFS);
-            write_file(output, |out| summary.write_totals(out))?;
+            let content = input.map()?;
+            let profile = counters(&content)?;
+            let records = profile.functions.iter().filter(|it| profile.is_of_pass(it, false));
+            let summary = InstrProfile::summarize(SummaryKind::Instr, records, &[]);
+            write(output, |out| summary.write_totals(out))?;
         }
     }
     Ok(notices)
@@ -98,15 +116,13 @@ fn overlap(base: &Input, test: &Input, output: &Path) -> Result {
         let mut overlap = sample::Overlap::of(&first.0, &second.0)?;
         overlap.details.clear();
         let labels = [base, test].map(|input| input.path().to_string_lossy());
-        write_file(output, |out| overlap.write(out, [&labels[0], &labels[1]]))?;
+        write(output, |out| overlap.write(out, [&labels[0], &labels[1]]))?;
         return Ok([first.1, second.1].concat());
     }
     let (base, test) = (base.map()?, test.map()?);
     let (base, test) = rayon::join(|| counters(&base), || counters(&test));
     let shared = instr::overlap::compare(&base?, &test?, &Default::default()).program.shared;
-    write_file(output, |out| {
-        writeln!(out, "  Edge profile overlap: {:.3}%", 100.0 * shared.edges)
-    })?;
+    write(output, |out| writeln!(out, "  Edge profile overlap: {:.3}%", 100.0 * shared.edges))?;
     Ok(Vec::new())
 }
 
@@ -118,9 +134,7 @@ fn order(input: &Input, output: &Path) -> Result {
     let (guids, symbols) = rayon::join(|| instr::order::arrange(traces), || profile.symbols());
     let names = guids.iter().filter_map(|&guid| symbols.get(guid));
     let mut without_files = names.filter_map(|name| name.rsplit(|&byte| byte == b';').next());
-    write_file(output, |out| {
-        without_files.try_for_each(|it| out.write_all(&[it, b"\n"].concat()))
-    })?;
+    write(output, |out| without_files.try_for_each(|it| out.write_all(&[it, b"\n"].concat())))?;
     Ok(Vec::new())
 }
 
@@ -141,26 +155,40 @@ fn retarget(input: &Input, binary: &Input, output: &Path) -> Result {
     let program = bolt::Program::new(&file.parse()?, profile.header.hashing)?;
     let matching = bolt::Matching::new(&profile, &program)?;
     let result = matching.retarget(matching.release())?;
-    write_file(output, |out| result.profile.write(out))?;
+    write(output, |out| result.profile.write(out))?;
     Ok([read.notices, result.notices].concat())
 }
 
 fn write_json(output: &Path, value: &impl serde::Serialize) -> profsmith_core::Result<()> {
-    let text = serde_json::to_vec(value).map_err(std::io::Error::from)?;
-    write_file(output, |out| out.write_all(&text).and_then(|()| writeln!(out)))
+    let text = serde_json::to_vec(value).map_err(io::Error::from)?;
+    write(output, |out| out.write_all(&text).and_then(|()| writeln!(out)))
 }
 
-/// Without an output, this only loads the inputs.
-fn check(input: &Input, binary: &Input, output: Option<&Path>) -> Result {
+fn check(input: &Input, binary: &Input, output: &Path) -> Result {
     let (source, file) = (Source::open(input.clone())?, BinaryFile::open(binary)?);
     let mut build = Build::new(vec![file.parse()?]);
     let ((), profile) =
         rayon::join(|| build.prepare(source.kind()), || source.parse(&Default::default()));
     let profile = profile?;
-    if let Some(output) = output {
-        write_json(output, &Check::new(&profile, &mut build)?)?;
-    }
+    write_json(output, &Check::new(&profile, &mut build)?)?;
     Ok(profile.notices)
+}
+
+/// Only reads the inputs of `check`, `diff` or `report`, side by side as they do.
+fn load(inputs: &[Input], binaries: &[Input]) -> Result {
+    let sources = inputs.iter().cloned().map(Source::open).collect::<Loaded<_>>()?;
+    let files = binaries.iter().map(BinaryFile::open).collect::<Loaded<_>>()?;
+    let mut build = Build::new(files.iter().map(BinaryFile::parse).collect::<Loaded<_>>()?);
+    let ((), profiles) = rayon::join(
+        || sources.iter().take(files.len()).for_each(|source| build.prepare(source.kind())),
+        || {
+            sources
+                .par_iter()
+                .map(|source| source.parse(&Default::default()))
+                .collect::<Loaded<_>>()
+        },
+    );
+    Ok(profiles?.into_iter().flat_map(|profile| profile.notices).collect())
 }
 
 fn diff(old: &Input, new: &Input, output: &Path) -> Result {
@@ -177,8 +205,6 @@ fn diff(old: &Input, new: &Input, output: &Path) -> Result {
 fn report(input: &Input, output: &Path) -> Result {
     let source = Source::open(input.clone())?;
     let profile = source.parse(&Default::default())?;
-    write_file(output, |out| {
-        Report { profile: &profile, check: None, diff: None }.write_html(out)
-    })?;
+    write(output, |out| Report { profile: &profile, check: None, diff: None }.write_html(out))?;
     Ok(profile.notices)
 }

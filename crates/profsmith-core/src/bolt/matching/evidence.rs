@@ -303,10 +303,7 @@ impl Case<'_> {
             has_hash: has_hash(&olds[self.old], program, new),
             shared_neighbours: callers.count()
                 + callees.filter(|&callee| program.refers(new, callee)).count(),
-            has_local_number: program.functions()[new]
-                .names
-                .iter()
-                .any(|name| name == olds[self.old].symbol()),
+            has_local_number: program.names(new).any(|name| name == olds[self.old].symbol()),
             ..Score::default()
         }
     }

@@ -18,9 +18,9 @@ impl yaml::Profile {
         for name in olds.iter().filter_map(|old| bolt_lto_name(old.symbol())) {
             groups.entry(name).or_default().0 += 1;
         }
-        let functions = program.functions().par_iter().enumerate();
-        let members = functions.flat_map_iter(|(index, function)| {
-            function.names.iter().filter_map(move |name| Some((bolt_lto_name(name)?, index)))
+        let functions = (0..program.function_count()).into_par_iter();
+        let members = functions.flat_map_iter(|index| {
+            program.names(index).filter_map(move |name| Some((bolt_lto_name(name)?, index)))
         });
         for (name, index) in if groups.is_empty() { Vec::new() } else { members.collect() } {
             groups.entry(name).and_modify(|(_, news)| {

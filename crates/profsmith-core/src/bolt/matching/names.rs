@@ -16,15 +16,20 @@ pub struct NameKeys {
 
 impl NameKeys {
     pub fn of(name: &[u8]) -> Self {
-        let name = without_numbers(without_local_suffix(name));
+        Self::of_symbol(without_local_suffix(name))
+    }
+
+    fn of_symbol(symbol: &[u8]) -> Self {
+        let name = without_numbers(symbol);
         let private = xxh3_64(&name);
         Self { private, stem: without_rust_hashes(&name).map_or(private, |stem| xxh3_64(&stem)) }
     }
 
     /// The keys of a function's names. Those of a local one differ only in its file.
-    pub fn of_all(names: &[Vec<u8>]) -> Vec<Self> {
-        let alike = names.chunk_by(|a, b| without_local_suffix(a) == without_local_suffix(b));
-        alike.map(|names| Self::of(&names[0])).collect()
+    pub fn of_all<'a>(names: impl Iterator<Item = &'a [u8]>) -> Vec<Self> {
+        let mut last = None;
+        let distinct = names.map(without_local_suffix).filter(|&it| last.replace(it) != Some(it));
+        distinct.map(Self::of_symbol).collect()
     }
 }
 

@@ -84,8 +84,8 @@ impl Pairing<'_> {
 
     /// Runs the later steps, and gives the old functions that have equal candidates.
     fn by_resemblance(&mut self) -> HashSet<usize> {
-        let functions = self.program.functions().par_iter();
-        self.new_keys = functions.map(|new| NameKeys::of_all(&new.names)).collect();
+        let functions = (0..self.program.function_count()).into_par_iter();
+        self.new_keys = functions.map(|new| NameKeys::of_all(self.program.names(new))).collect();
         self.accept(self.unique(|keys| keys.private, true), Step::LtoName);
 
         // Where the full name is still there, another instance of a generic function is no match.

@@ -6,7 +6,7 @@ mod graph;
 mod hash;
 mod image;
 mod indirect;
-mod name_index;
+mod names;
 mod opcodes;
 mod survey;
 mod symbols;
@@ -22,7 +22,7 @@ pub(super) use self::graph::{Exit, Graph, Site};
 pub(super) use self::hash::{BlockHash, Fingerprint};
 use self::image::Image;
 use self::indirect::{Table, Tables};
-use self::name_index::NameIndex;
+use self::names::Names;
 use self::opcodes::Opcodes;
 pub(super) use self::opcodes::RELEASES;
 use self::survey::{Survey, sorted};
@@ -40,7 +40,7 @@ pub struct Program<'a> {
     hashing: Hashing,
     image: Image<'a>,
     symbols: Symbols,
-    by_name: NameIndex,
+    names: Names,
     survey: Survey,
     opcodes: Opcodes,
     analyses: Vec<Analysis>,
@@ -67,12 +67,16 @@ impl<'a> Program<'a> {
             ));
         };
         let is_x86 = binary.architecture() == Architecture::X86_64;
-        let (symbols, image) =
-            rayon::join(|| Symbols::new(elf, &unwind::frames(binary)?), || Image::new(elf, is_x86));
-        let (image, symbols) = (image?, symbols?);
-        let (survey, (by_name, opcodes)) = rayon::join(
+        let read_symbols = || {
+            let (frames, entries) = (unwind::frames(binary)?, symbols::entries(elf));
+            let entries = entries.map_err(Error::malformed)?;
+            Symbols::new(&entries, &frames).map(|symbols| (entries, symbols))
+        };
+        let (symbols, image) = rayon::join(read_symbols, || Image::new(elf, is_x86));
+        let (image, (entries, symbols)) = (image?, symbols?);
+        let ((names, opcodes), survey) = rayon::join(
+            || (Names::new(&entries, &symbols), Opcodes::new()),
             || if is_x86 { Survey::new(&image, &symbols) } else { Survey::default() },
-            || (NameIndex::new(&symbols), Opcodes::new()),
         );
         let analyses = symbols.functions.iter().map(|_| Analysis::default()).collect();
         let hashed = AtomicUsize::new(0);
@@ -84,7 +88,7 @@ impl<'a> Program<'a> {
             hashing,
             image,
             symbols,
-            by_name,
+            names,
             survey,
             opcodes,
             analyses,
@@ -147,7 +151,12 @@ impl<'a> Program<'a> {
 
     /// What llvm-bolt calls the function at this index.
     pub fn name(&self, function: usize) -> &[u8] {
-        self.symbols.functions[function].name()
+        self.names.of(function).next().unwrap_or_default()
+    }
+
+    /// That name, and those of its aliases.
+    pub(super) fn names(&self, function: usize) -> impl Iterator<Item = &[u8]> {
+        self.names.of(function)
     }
 
     /// A header for a profile of this binary.
@@ -176,7 +185,7 @@ impl<'a> Program<'a> {
 
     /// The function that has a name, and the offset in it that the name stands for.
     pub(super) fn find(&self, name: &[u8]) -> Option<(usize, u64)> {
-        self.by_name.find(&self.symbols, name)
+        self.names.find(name)
     }
 
     /// The functions that one calls or takes the address of, sorted.

@@ -58,7 +58,7 @@ impl Survey {
             let elsewhere = |target: &u64| !symbols.functions[owner].contains(*target);
             survey.entries.extend(bounded.targets(owner, table).filter(elsewhere));
         }
-        survey.entries.extend(symbols.inner.iter().map(|(address, _)| address));
+        survey.entries.extend(&symbols.inner);
         survey.entries.extend(image.loaded_pointers.iter().map(|(_, target)| target));
         survey.labels.extend(image.code_pointers.iter().map(|(_, target)| target));
         let is_inner = |&address: &u64| matches!(symbols.locate(address), Some((_, 1..)));

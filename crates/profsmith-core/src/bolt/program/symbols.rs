@@ -1,22 +1,18 @@
-//! Functions and data objects, found and named by BOLT's rules.
+//! Functions and data objects, found by BOLT's rules.
 
 use foldhash::HashMap;
 use object::elf;
 use object::read::elf::{ElfFile64, SectionHeader, Sym};
 
 use super::unwind::Frame;
-use crate::wire::text::push_decimal;
 use crate::{Error, Result};
 
 /// A function of the binary.
-#[derive(Default)]
 pub struct Function {
     pub address: u64,
     pub size: u64,
     /// Where the padding after it ends.
     pub(super) limit: u64,
-    /// A local function is `NAME/N` and also, if its source file is known, `NAME/FILE/N`.
-    pub names: Vec<Vec<u8>>,
     pub(super) exceptions: Option<u64>,
     /// The function that this is a cold part of, or itself.
     pub(super) family: usize,
@@ -25,10 +21,6 @@ pub struct Function {
 }
 
 impl Function {
-    pub fn name(&self) -> &[u8] {
-        &self.names[0]
-    }
-
     pub fn end(&self) -> u64 {
         self.address + self.size
     }
@@ -51,25 +43,26 @@ pub struct Symbols {
     pub functions: Vec<Function>,
     /// The start of each function, which is quicker to search.
     starts: Vec<u64>,
-    /// The symbols in the middle of functions.
-    pub inner: Vec<(u64, Vec<u8>)>,
+    /// The addresses of the symbols in the middle of functions.
+    pub inner: Vec<u64>,
     objects: Vec<Object>,
 }
 
 /// An entry of the symbol table.
-struct Entry<'a> {
-    address: u64,
+pub struct Entry<'a> {
+    pub address: u64,
     size: u64,
-    name: &'a [u8],
+    pub name: &'a [u8],
     /// The source file of a local function.
-    file: Option<&'a [u8]>,
-    is_local: bool,
+    pub file: Option<&'a [u8]>,
+    pub is_local: bool,
     kind: elf::SymbolType,
     /// Where its section ends, if it is in code.
-    code_end: Option<u64>,
+    pub code_end: Option<u64>,
 }
 
-fn entries<'a>(file: &ElfFile64<'a>) -> object::Result<Vec<Entry<'a>>> {
+/// The symbols of what is loaded, by address.
+pub fn entries<'a>(file: &ElfFile64<'a>) -> object::Result<Vec<Entry<'a>>> {
     let (endian, table) = (file.endian(), file.elf_symbol_table());
     let (mut entries, mut source) = (Vec::with_capacity(table.len()), None);
     for (index, symbol) in table.enumerate() {
@@ -96,70 +89,32 @@ fn entries<'a>(file: &ElfFile64<'a>) -> object::Result<Vec<Entry<'a>>> {
     Ok(entries)
 }
 
-/// Numbers the local symbols that share a name.
-#[derive(Default)]
-struct Namer<'a>(HashMap<(&'a [u8], Option<&'a [u8]>), u32>);
-
-impl<'a> Namer<'a> {
-    fn number(&mut self, name: &'a [u8], file: Option<&'a [u8]>) -> u32 {
-        *self.0.entry((name, file)).and_modify(|count| *count += 1).or_insert(1)
-    }
-
-    fn names(&mut self, entry: &Entry<'a>) -> Vec<Vec<u8>> {
-        if !entry.is_local {
-            return vec![entry.name.to_vec()];
-        }
-        let files = [None].into_iter().chain(entry.file.map(Some));
-        let names = files.map(|file| {
-            let mut name = Vec::with_capacity(entry.name.len() + file.map_or(0, <[u8]>::len) + 6);
-            for part in [entry.name].into_iter().chain(file) {
-                name.extend_from_slice(part);
-                name.push(b'/');
-            }
-            push_decimal(&mut name, self.number(entry.name, file));
-            name
-        });
-        names.collect()
-    }
-}
-
 impl Symbols {
-    pub fn new(file: &ElfFile64<'_>, frames: &[Frame]) -> Result<Self> {
-        let entries = entries(file).map_err(Error::malformed)?;
-        let (mut symbols, mut namer) = (Self::default(), Namer::default());
-        namer.0.reserve(entries.len());
-        for entry in &entries {
+    pub fn new(entries: &[Entry<'_>], frames: &[Frame]) -> Result<Self> {
+        let mut symbols = Self::default();
+        for entry in entries {
             match entry.code_end {
-                Some(end) => symbols.add_code(entry, namer.names(entry), end, frames),
-                None => {
-                    // An object takes a number from a function of its name. No function is `.L`.
-                    if entry.is_local && !entry.name.starts_with(b".L") {
-                        namer.number(entry.name, None);
-                    }
-                    symbols.add_object(entry);
-                }
+                Some(end) => symbols.add_code(entry, end, frames),
+                None => symbols.add_object(entry),
             }
         }
         if symbols.functions.is_empty() {
             return Err(Error::unsupported("no function has a symbol; was the binary stripped?"));
         }
         symbols.settle_sizes(frames);
-        symbols.join_cold_parts(&entries);
+        symbols.join_cold_parts(entries);
         Ok(symbols)
     }
 
-    fn add_code(&mut self, entry: &Entry<'_>, names: Vec<Vec<u8>>, limit: u64, frames: &[Frame]) {
+    fn add_code(&mut self, entry: &Entry<'_>, limit: u64, frames: &[Frame]) {
         let is_label = entry.is_local && entry.kind == elf::STT_NOTYPE;
         match self.functions.last_mut() {
-            Some(last) if last.address == entry.address => {
-                last.size = last.size.max(entry.size);
-                last.names.extend(names);
-            }
+            Some(last) if last.address == entry.address => last.size = last.size.max(entry.size),
             Some(last)
                 if last.contains(entry.address)
                     || last.size == 0 && is_label && last.limit == limit =>
             {
-                self.inner.extend(names.into_iter().map(|name| (entry.address, name)));
+                self.inner.push(entry.address);
             }
             _ => {
                 let frame = frames.binary_search_by_key(&entry.address, |frame| frame.address);
@@ -167,9 +122,15 @@ impl Symbols {
                 let size =
                     frame.map_or(0, |frame| frame.size).clamp(entry.size, limit - entry.address);
                 let (exceptions, family) = (frame.and_then(|f| f.exceptions), self.functions.len());
-                let function =
-                    Function { size, limit, names, exceptions, family, ..Function::default() };
-                self.functions.push(Function { address: entry.address, ..function });
+                let (address, is_split) = (entry.address, false);
+                self.functions.push(Function {
+                    address,
+                    size,
+                    limit,
+                    exceptions,
+                    family,
+                    is_split,
+                });
                 self.starts.push(entry.address);
             }
         }

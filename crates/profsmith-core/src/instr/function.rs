@@ -64,14 +64,9 @@ impl<N> Function<N> {
         Self { name, hash, counts: counts.into(), details: None }
     }
 
-    /// A copy of the record under another name.
-    pub fn named<M>(&self, name: M) -> Function<M> {
-        Function {
-            name,
-            hash: self.hash,
-            counts: self.counts.clone(),
-            details: self.details.clone(),
-        }
+    /// The record under another name.
+    pub fn renamed<M>(self, name: M) -> Function<M> {
+        Function { name, hash: self.hash, counts: self.counts, details: self.details }
     }
 
     fn details(&self) -> &Details {

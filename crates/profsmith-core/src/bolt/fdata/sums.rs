@@ -12,18 +12,33 @@ use super::{Location, Record};
 #[derive(Default)]
 pub struct Sums {
     records: Vec<Record>,
+    /// These two cover the records of earlier inputs. What one input repeats is joined at the end.
     offset_texts: Vec<[OffsetText; 2]>,
-    /// Indices into `records`, by their locations.
     index: HashTable<u32>,
     hasher: RandomState,
-    /// How many of the records come from inputs that were good.
-    committed: usize,
     /// The counts of the input being read, each after the index of its record.
     staged: Vec<(u32, u64, u64)>,
     next: usize,
 }
 
+fn hash(hasher: &RandomState, Record { from, to, .. }: &Record) -> u64 {
+    hasher.hash_one((from.name, to.name, from.offset, to.offset))
+}
+
 impl Sums {
+    /// Prepares for another input.
+    pub fn begin(&mut self) {
+        let Self { records, offset_texts, index, hasher, .. } = self;
+        let hash_at = |&at: &u32| hash(hasher, &records[at as usize]);
+        index.reserve(records.len() - offset_texts.len(), hash_at);
+        for (at, record) in records.iter().enumerate().skip(offset_texts.len()) {
+            let is_same = |&other: &u32| records[other as usize].has_locations_of(record);
+            index.entry(hash(hasher, record), is_same, hash_at).or_insert(at as u32);
+            offset_texts.push([record.from.offset, record.to.offset].map(OffsetText::of));
+        }
+        self.next = 0;
+    }
+
     /// The record that is likely to come next.
     #[inline]
     pub fn expected(&self) -> Option<(&Record, &[OffsetText; 2])> {
@@ -32,23 +47,14 @@ impl Sums {
 
     /// Makes the record with these locations the expected one.
     pub fn seek(&mut self, [from, to]: [Location; 2]) {
-        let Self { records, hasher, .. } = self;
         let record = Record { from, to, count: 0, mispredicted: 0 };
-        if records.get(self.next).is_some_and(|next| next.has_locations_of(&record)) {
-            return;
+        let is_at = |at: usize| self.records.get(at).is_some_and(|it| it.has_locations_of(&record));
+        if !is_at(self.next) {
+            let known = self.index.find(hash(&self.hasher, &record), |&at| is_at(at as usize));
+            self.next = known.map_or(self.records.len(), |&at| at as usize);
         }
-        let hash = |Record { from, to, .. }: &Record| {
-            hasher.hash_one((from.name, to.name, from.offset, to.offset))
-        };
-        let entry = self.index.entry(
-            hash(&record),
-            |&at| records[at as usize].has_locations_of(&record),
-            |&at| hash(&records[at as usize]),
-        );
-        self.next = *entry.or_insert(records.len() as u32).get() as usize;
-        if self.next == records.len() {
-            records.push(record);
-            self.offset_texts.push([from.offset, to.offset].map(OffsetText::of));
+        if self.next == self.records.len() {
+            self.records.push(record);
         }
     }
 
@@ -64,14 +70,11 @@ impl Sums {
             self.records[at as usize]
                 .add(count.saturating_mul(weight), mispredicted.saturating_mul(weight));
         }
-        (self.committed, self.next) = (self.records.len(), 0);
     }
 
     /// Takes back what an input that failed has left.
     pub fn forget_staged(&mut self) {
-        self.records.truncate(self.committed);
-        self.offset_texts.truncate(self.committed);
-        self.index.retain(|at| (*at as usize) < self.committed);
+        self.records.truncate(self.offset_texts.len());
         self.staged.clear();
     }
 

@@ -30,6 +30,7 @@ impl Table {
         input: usize,
         weight: u64,
     ) -> Result<()> {
+        self.sums.begin();
         let mut progress = Progress::default();
         feed(&mut |piece| progress.parse(piece, &mut self.names, &mut self.sums))
             .inspect_err(|_| self.sums.forget_staged())?;

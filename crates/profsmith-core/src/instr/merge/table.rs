@@ -1,5 +1,6 @@
 //! The one table of a merge, from name and hash to the sum so far. All threads share it.
 
+use std::borrow::Cow;
 use std::hash::BuildHasher;
 use std::ops::Deref;
 use std::sync::Mutex;
@@ -71,7 +72,7 @@ impl<'a> Table<'a> {
 
     pub fn add_functions<N>(&self, functions: &mut [Function<N>], origin: Origin, weight: u64)
     where
-        N: Deref<Target = [u8]> + Sync,
+        N: Deref<Target = [u8]> + Clone + Sync,
     {
         for function in functions.iter_mut().take_while(|_| weight != 1) {
             if function.scale(weight) {
@@ -80,18 +81,20 @@ impl<'a> Table<'a> {
         }
         let key = |function: &Function<N>| self.hasher.hash_one((&*function.name, function.hash));
         self.deal(functions, key, |function, slot| {
-            slot.add(&function.name, function, origin, || Name::new(&*function.name));
+            slot.add(&function.name, Cow::Borrowed(function), origin, || {
+                Name::new(&*function.name)
+            });
         });
     }
 
     pub fn add_sums(&self, layout: &Layout, sums: &Sums, origin: Origin) {
         let key = |record: &Record| self.hasher.hash_one((&**layout.name(record), record.hash));
         self.deal(&layout.records, key, |record, slot| {
-            let (function, overflow) = sums.function(record, layout.name(record));
+            let (name, (function, overflow)) = (layout.name(record), sums.function(record, ()));
             if overflow {
-                self.report(&Loss::Overflow, function.name, origin);
+                self.report(&Loss::Overflow, name, origin);
             }
-            slot.add(function.name, &function, origin, || function.name.clone());
+            slot.add(name, Cow::Owned(function), origin, || name.clone());
         });
     }
 
@@ -108,7 +111,7 @@ impl<'a> Table<'a> {
             if function.clamp_counts() || function.has_saturated_value() {
                 self.report(&Loss::Overflow, name, origin);
             }
-            slot.add(name, &function, origin, || Name::new(name));
+            slot.add(name, Cow::Owned(function), origin, || Name::new(name));
         });
     }
 
@@ -172,10 +175,10 @@ impl<'a> Table<'a> {
 
 impl Slot<'_> {
     #[inline]
-    fn add<N>(
+    fn add<N: Clone>(
         self,
         name: &[u8],
-        function: &Function<N>,
+        function: Cow<'_, Function<N>>,
         origin: Origin,
         own_name: impl FnOnce() -> Name,
     ) {
@@ -188,10 +191,10 @@ impl Slot<'_> {
         };
         let Some(&(_, at)) = index.find(widen(hash), same) else {
             index.insert_unique(widen(hash), (hash, sums.len() as u32), |&(known, _)| widen(known));
-            return sums.push((function.named(own_name()), origin));
+            return sums.push((function.into_owned().renamed(own_name()), origin));
         };
         let (sum, sum_origin) = &mut sums[at as usize];
-        sum.add(function, &mut |loss| {
+        sum.add(&function, &mut |loss| {
             let Loss::Conflict { replaced, .. } = loss else {
                 return table.report(&loss, name, origin);
             };

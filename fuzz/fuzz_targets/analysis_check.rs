@@ -10,7 +10,9 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let source = Source::open(Input::memory("profile", text.to_vec())).unwrap();
     let profile = source.parse(&ReadOptions::default()).unwrap();
     let Ok(file) = BinaryFile::open(&Input::memory("binary", bytes.to_vec())) else { return };
-    if let Ok(check) = file.parse().and_then(|binary| Check::new(&profile, &mut Build::new(vec![binary]))) {
+    if let Ok(check) =
+        file.parse().and_then(|binary| Check::new(&profile, &mut Build::new(vec![binary])))
+    {
         assert!((0.0..=100.0).contains(&check.stale_percent));
     }
 });

@@ -6,7 +6,8 @@
 //!
 //! The library never prints or exits. An [`Error`] names the file, the place and the cause; whatever
 //! an operation skips, cuts or saturates comes back as a [`Notice`]. Work is spread over the current
-//! rayon pool, and no result depends on its size.
+//! rayon pool, and no result depends on its size. The `profsmith` program allocates with mimalloc;
+//! with the system's allocator, short jobs take longer.
 //!
 //! ```
 //! use profsmith_core::input::{Input, Kind};

@@ -78,6 +78,13 @@ impl Sums {
         self.staged.clear();
     }
 
+    /// Adds counts that need no staging.
+    pub fn add(&mut self, locations: [Location; 2], count: u64, mispredicted: u64) {
+        self.seek(locations);
+        self.records[self.next].add(count, mispredicted);
+        self.next += 1;
+    }
+
     pub fn into_records(self) -> Vec<Record> {
         self.records
     }

@@ -46,7 +46,7 @@ impl Table {
     /// The profile of the only input.
     pub fn into_profile(mut self) -> Profile {
         let header = self.headers.pop().unwrap_or_default().1;
-        combine(header, vec![self], &MergeOptions::default())
+        self.sorted(header, &MergeOptions::default())
     }
 
     pub fn finish(
@@ -55,8 +55,11 @@ impl Table {
         options: &MergeOptions,
         notices: &mut Vec<Notice>,
     ) -> Result<Profile> {
+        tables.retain(|table| !table.headers.is_empty());
         let headers = tables.iter_mut().flat_map(|table| table.headers.drain(..)).collect();
-        let mut profile = combine(common_header(headers, inputs)?, tables, options);
+        let header = common_header(headers, inputs)?;
+        let table = tables.into_par_iter().reduce_with(Self::join).unwrap_or_default();
+        let mut profile = table.sorted(header, options);
         for Record { from, count, mispredicted, .. } in &mut profile.records {
             saturate(
                 [count, mispredicted].into_iter(),
@@ -65,6 +68,49 @@ impl Table {
             );
         }
         Ok(profile)
+    }
+
+    fn join(mut self, other: Self) -> Self {
+        let names = other.names.into_iter().map(|name| self.names.insert_full(name).0 as u32);
+        let names: Vec<_> = names.collect();
+        self.sums.begin();
+        for Record { from, to, count, mispredicted } in other.sums.into_records() {
+            let locations = [from, to].map(|it| Location { name: names[it.name as usize], ..it });
+            self.sums.add(locations, count, mispredicted);
+        }
+        self
+    }
+
+    /// Renames, filters and sorts the records, and adds up those that are then equal.
+    fn sorted(self, header: Header, options: &MergeOptions) -> Profile {
+        let mut records = self.sums.into_records();
+        let mut names = indexmap::IndexSet::<_, RandomState>::from_iter([NO_SYMBOL.to_vec()]);
+        let new_names = self.names.into_iter().map(|escaped| {
+            let mut name = unescape(&escaped);
+            options.rename(&mut name);
+            let is_kept = options.selection.keeps(&name);
+            (names.insert_full(name).0 as u32, is_kept)
+        });
+        let new_names: Vec<_> = new_names.collect();
+        let has_filter = options.selection.patterns() != [None, None];
+        records.retain_mut(|record| {
+            let kept = [&mut record.from, &mut record.to].map(|location| {
+                let (name, is_kept) = new_names[location.name as usize];
+                location.name = name;
+                is_kept && location.is_symbol()
+            });
+            !has_filter || filter(record, kept)
+        });
+        let names = sort_names(names.into_iter().collect(), &mut records);
+        records.par_sort_unstable_by_key(|it| (it.from.is_memory(), it.from, it.to));
+        records.dedup_by(|next, first| {
+            let is_same = first.has_locations_of(next);
+            if is_same {
+                first.add(next.count, next.mispredicted);
+            }
+            is_same
+        });
+        Profile { header, names, records }
     }
 }
 
@@ -76,48 +122,6 @@ fn common_header(mut headers: Vec<(usize, Header)>, inputs: &[Input]) -> Result<
     require_same(&headers, inputs, |header| describe_events(header.sample_events.as_ref()?))?;
     let headers = headers.into_iter().map(|(_, header)| header);
     Ok(headers.max_by(|a, b| a.sample_events.cmp(&b.sample_events)).unwrap_or_default())
-}
-
-/// Puts the records of all tables under one sorted list of names, and adds up the equal ones.
-fn combine(header: Header, tables: Vec<Table>, options: &MergeOptions) -> Profile {
-    let mut names = indexmap::IndexSet::<_, RandomState>::from_iter([NO_SYMBOL.to_vec()]);
-    let mut records = Vec::new();
-    let tables: Vec<_> =
-        tables.into_iter().map(|table| (table.names, table.sums.into_records())).collect();
-    for (own_names, mut own) in tables {
-        let new_names = own_names.into_iter().map(|escaped| {
-            let mut name = unescape(&escaped);
-            options.rename(&mut name);
-            let is_kept = options.selection.keeps(&name);
-            (names.insert_full(name).0 as u32, is_kept)
-        });
-        let new_names: Vec<_> = new_names.collect();
-        let has_filter = options.selection.patterns() != [None, None];
-        own.retain_mut(|record| {
-            let kept = [&mut record.from, &mut record.to].map(|location| {
-                let (name, is_kept) = new_names[location.name as usize];
-                location.name = name;
-                is_kept && location.is_symbol()
-            });
-            !has_filter || filter(record, kept)
-        });
-        if records.is_empty() {
-            records = own;
-        } else {
-            records.reserve_exact(own.len());
-            records.append(&mut own);
-        }
-    }
-    let names = sort_names(names.into_iter().collect(), &mut records);
-    records.par_sort_unstable_by_key(|record| (record.from.is_memory(), record.from, record.to));
-    records.dedup_by(|next, first| {
-        let is_same = first.has_locations_of(next);
-        if is_same {
-            first.add(next.count, next.mispredicted);
-        }
-        is_same
-    });
-    Profile { header, names, records }
 }
 
 /// Whether a record stays. A call between a kept and a dropped function still counts for the

@@ -1,8 +1,8 @@
 """`check`, `diff` and `report` beside loading their inputs, and `check` beside llvm-bolt.
 
 Except in `check-llvm-bolt-*`, the second contender is profsmith itself. In `program-*` it reads the
-same profiles for `show`, but not the binary, so there `check` has no target. In `library-*` both are
-the library's example program, and the second loads all of the inputs.
+same profiles for `show`, but not the binary, so there `check` has no target. In `library-*` both
+are the library's example program, and the second loads all of the inputs.
 Taking at most 3 times as long is a speedup of at least 1/3.
 """
 

@@ -202,6 +202,7 @@ fn a_full_schema_stays_unless_told_otherwise() {
     assert!(folder.merge("full") == full && full.len() > short.len());
     assert!(folder.merge(&format!("full {raw}")) == twice);
     assert!(folder.merge("full --memprof-full-schema=false") == short);
+    assert!(folder.merge(&format!("{raw} --memprof-full-schema=")) == full);
 }
 
 #[test]

@@ -45,6 +45,7 @@ pub fn normalize(root: &Command, arguments: Vec<OsString>) -> Result<Vec<OsStrin
                 }
                 _ => bail!("{text}: expected true or false"),
             },
+            Some("") if arg.is_require_equals_set() => {}
             Some(_) => {
                 spelled.push("=");
                 spelled

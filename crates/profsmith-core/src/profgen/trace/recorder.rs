@@ -65,16 +65,8 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn add_runs(&self, runs: impl Iterator<Item = Counted>) {
-        // Sorted into groups first, since each lock then serves many.
-        const GROUPS: usize = 128;
-        let mut groups = vec![Vec::new(); GROUPS];
-        for counted in runs {
-            groups[counted.0.hash_with(self.seeds) as usize % GROUPS].push(counted);
-        }
-        for (number, group) in groups.into_iter().enumerate() {
-            let mut shard = self.runs.lock((number as u64) << 40);
-            group.into_iter().for_each(|(run, count)| shard.add(run, count));
-        }
+        let hashed = runs.map(|counted| (counted.0.hash_with(self.seeds), counted));
+        self.runs.visit(hashed, |shard, _, (run, count)| shard.add(run, count));
     }
 }
 

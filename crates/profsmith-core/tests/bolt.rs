@@ -140,9 +140,14 @@ proptest! {
         for (at, byte) in changes.iter().filter(|_| !text.is_empty()) {
             *at.get_mut(&mut changed) = byte.as_bytes()[0];
         }
-        let both = [&text[..], &changed].concat();
-        let spaced = String::from_utf8(both.clone()).unwrap().replace('\n', " \n");
-        let [ours, parsed] = [&both, spaced.as_bytes()].map(|it| read(it).map_err(|it| it.place()));
+        let spaced = String::from_utf8(changed.clone()).unwrap().replace('\n', " \n");
+        // A thread expects only the records of its earlier inputs.
+        let one_thread = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
+        let [ours, parsed] = [changed, spaced.into_bytes()].map(|second| {
+            let inputs = [text.clone(), second].map(|it| Input::memory("input", it));
+            let merged = one_thread.install(|| bolt::merge(Job::new(&inputs), &MergeOptions::default()));
+            merged.map(|it| it.profile).map_err(|it| Vec::from_iter(it.errors.iter().map(|it| it.place())))
+        });
         prop_assert_eq!(ours, parsed);
     }
 

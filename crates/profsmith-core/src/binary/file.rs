@@ -263,3 +263,18 @@ fn unzstd(packed: &[u8], plain_size: u64) -> Result<Vec<u8>> {
     }
     Ok(plain)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_address_leads_to_the_bytes_of_its_section() {
+        let file = BinaryFile::open(&Input::file(std::env::current_exe().unwrap())).unwrap();
+        let binary = file.parse().unwrap();
+        let text = binary.section(".text").unwrap().unwrap();
+        let offset = text.bytes.len() / 2;
+        let found = binary.bytes_at(text.address + offset as u64, 8);
+        assert_eq!(found, Some(&text.bytes[offset..offset + 8]));
+    }
+}

@@ -22,7 +22,8 @@ impl View<'_> {
             || own.temporal_profile_traces
             || self.chosen_kinds().any(ValueKind::is_symbol);
         let symbols = || if prints_symbols { self.profile.symbols() } else { Symbols::default() };
-        let (symbols, summary) = rayon::join(symbols, || self.summarize());
+        let summary = || (!own.text && !own.covered).then(|| self.summarize());
+        let (symbols, summary) = rayon::join(symbols, summary);
         if own.list_below_cutoff {
             writeln!(
                 out,
@@ -41,9 +42,7 @@ impl View<'_> {
             }
             self.push_function(out, function, &symbols);
         })?;
-        if own.text || own.covered {
-            return Ok(());
-        }
+        let Some(summary) = summary else { return Ok(()) };
         self.write_totals(out, &summary, detailed.len())?;
         self.write_rankings(out, &summary)?;
         for (kind, title) in

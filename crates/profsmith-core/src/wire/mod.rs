@@ -79,3 +79,10 @@ pub fn write_pieces<T: Sync>(
     }
     Ok(())
 }
+
+/// For a property test that tries the same cases in every run.
+#[cfg(test)]
+pub fn seeded(cases: u32) -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

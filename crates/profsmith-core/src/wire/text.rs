@@ -171,14 +171,11 @@ pub fn expected(what: &str, found: &[u8]) -> Error {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            cases: 4000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
-        })]
+        #![proptest_config(crate::wire::seeded(4000))]
 
         #[test]
         fn a_short_decimal_is_the_leading_digits(digits in "[0-9]{0,9}", rest: [u8; 8]) {

@@ -66,14 +66,11 @@ fn number_before(separator: u8, text: &[u8]) -> Option<(u64, &[u8])> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            cases: 4000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
-        })]
+        #![proptest_config(crate::wire::seeded(4000))]
 
         #[test]
         fn an_offset_matches_only_its_own_text(a in 0..1u64 << 24, b in 0..1u64 << 24, cuts in [0..24, 0..24]) {

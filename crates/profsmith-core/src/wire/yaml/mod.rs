@@ -121,7 +121,6 @@ fn parse_boolean(text: &[u8]) -> Option<bool> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -143,9 +142,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            cases: 4000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
-        })]
+        #![proptest_config(crate::wire::seeded(4000))]
 
         #[test]
         fn a_written_scalar_reads_back(name in "[-a0x1.,:#'\"\\\\ \n\t\u{85}é\u{feff}~{]{0,5}") {
